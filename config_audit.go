@@ -1,7 +1,6 @@
 package freshsql
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/freshsql/freshsql/internal/catalog"
-	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/spelling"
 	"github.com/freshsql/freshsql/parser"
 )
@@ -45,29 +43,23 @@ func (c *Config) tableSettings() (all []tableSetting) {
 	return all
 }
 
-// check looks at each new catalog once. It asks the database only for a column
-// that it has yet to see, or for a hint.
+// check looks at each new catalog once.
 func (a *audit) check(s *session, b *basis) {
 	last := a.catalog.Load()
 	if b.number <= last || s.dialect() == parser.Generic || !a.catalog.CompareAndSwap(last, b.number) {
 		return
 	}
 	config, in := &a.cache.config, b.catalog.Catalog
-	columns := sync.OnceValue(s.listColumns)
 	for _, setting := range config.tableSettings() {
-		a.checkTable(in, setting, columns)
+		a.checkTable(in, setting)
 	}
-	if !s.free() {
-		a.catalog.CompareAndSwap(b.number, last) // the columns wait for another plan
-		return
-	}
-	a.checkColumn("cache_tiering", config.Tiering, "", columns)
+	a.checkColumn(in, "cache_tiering", config.Tiering, "")
 	for table, source := range config.TableTiering {
-		a.checkColumn("cache_tiering."+table, source, table, columns)
+		a.checkColumn(in, "cache_tiering."+table, source, table)
 	}
 }
 
-func (a *audit) checkTable(in *catalog.Catalog, setting tableSetting, columns func() []dialect.Column) {
+func (a *audit) checkTable(in *catalog.Catalog, setting tableSetting) {
 	if _, repeated := a.settled.LoadOrStore(setting, true); repeated {
 		return
 	}
@@ -75,36 +67,40 @@ func (a *audit) checkTable(in *catalog.Catalog, setting tableSetting, columns fu
 		return
 	}
 	var names []string
-	for _, c := range columns() {
-		name := c.Table.Name
+	for table := range in.Columns() {
+		name := table.Name
 		if strings.Contains(setting.table, ".") {
-			name = c.Table.String()
+			name = table.String()
 		}
 		names = append(names, name)
 	}
+	slices.Sort(names)
 	param := strings.Replace(setting.param, "TABLE", setting.table, 1)
 	a.cache.config.Logger.Warn("freshsql: "+param+" names a table that does not exist"+
 		spelling.Hint(strings.Trim(setting.table, nameQuotes), slices.Compact(names)), "table", setting.table)
 }
 
 // checkColumn looks in the named table, or in all if there is no name.
-func (a *audit) checkColumn(param, source, table string, columns func() []dialect.Column) {
+func (a *audit) checkColumn(in *catalog.Catalog, param, source, table string) {
 	column, ok := strings.CutPrefix(source, tieringColumn)
 	if _, settled := a.settled.Load(param); settled || !ok {
 		return
 	}
 	var names []string
-	for _, c := range columns() {
-		if table == "" || catalog.Matches(table, c.Table) {
-			names = append(names, c.Name)
+	for name, columns := range in.Columns() {
+		if table == "" || catalog.Matches(table, name) {
+			for _, c := range columns {
+				names = append(names, c.Name)
+			}
 		}
 	}
+	slices.Sort(names)
 	switch {
 	case slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, column) }):
 		a.settled.Store(param, true)
 		a.doubts.Delete(param)
 	case names != nil:
-		a.doubts.Store(param, param+"="+source+" names a column that does not exist"+spelling.Hint(column, names))
+		a.doubts.Store(param, param+"="+source+" names a column that does not exist"+spelling.Hint(column, slices.Compact(names)))
 	}
 }
 
@@ -117,14 +113,4 @@ func (a *audit) sawResult(param string, hasColumn bool) {
 			a.cache.warnOnce(param, message+"; results without it stay hot")
 		}
 	}
-}
-
-// listColumns returns nothing if the database cannot be asked now.
-func (s *session) listColumns() []dialect.Column {
-	if !s.free() {
-		return nil
-	}
-	// Not the caller's context: cancelling a question would cost the connection.
-	columns, _ := dialect.Columns(context.Background(), s.Conn, s.dialect())
-	return columns
 }

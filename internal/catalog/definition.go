@@ -56,6 +56,9 @@ const (
 type Relation struct {
 	Name Name
 	Kind Kind
+	// Columns are in the order of their definition. They are nil if they are not
+	// known, and MySQL leaves out those on which the role has no privilege.
+	Columns []Column
 	// Query defines a view or materialized view. It is empty if the role may not see it.
 	Query string
 	// Parents are the tables that this one is a partition of, or inherits from.

@@ -47,9 +47,6 @@ var (
 		action_timing, definer from information_schema.triggers` + mysqlUsers("event_object_schema")
 	mysqlRoutines = `select routine_schema, routine_name, routine_type, routine_definition, sql_mode,
 		definer, security_type, dtd_identifier, created, last_altered from information_schema.routines` + mysqlUsers("routine_schema")
-	// MariaDB's virtual columns may read the clock, and do so when they are read.
-	mysqlVirtualColumns = `select table_schema, table_name, generation_expression from information_schema.columns` +
-		mysqlUsers("table_schema") + ` and extra like '%VIRTUAL%'`
 )
 
 func (l *mysqlLoader) load(ctx context.Context, c Conn) error {
@@ -61,9 +58,14 @@ func (l *mysqlLoader) load(ctx context.Context, c Conn) error {
 	whole := func(ctx context.Context, query string, _ ...string) ([][]string, error) {
 		return mysqlWhole(ctx, c, query)
 	}
-	if err := readAll(ctx, whole, reading{mysqlViews, l.addView}, reading{mysqlVirtualColumns, l.addVirtualColumn}); err != nil {
+	if err := readAll(ctx, whole, reading{mysqlViews, l.addView}); err != nil {
 		return err
 	}
+	columns, err := mysqlWhole(ctx, c, mysqlColumns)
+	if err != nil {
+		return err
+	}
+	l.addColumns(columns)
 	for _, step := range []func(context.Context, Conn) error{l.loadKeys, l.loadTriggers, l.loadRoutines} {
 		if err := step(ctx, c); err != nil {
 			return err
@@ -195,12 +197,6 @@ func mysqlRoutineBody(definition, listed string) string {
 		return ""
 	}
 	return definition[start+1:]
-}
-
-func (l *mysqlLoader) addVirtualColumn(row []string) {
-	if r := l.relations[nameAt(row, 0)]; r != nil && r.Kind == catalog.Table && row[2] != "" {
-		r.Policies = append(r.Policies, row[2])
-	}
 }
 
 // hideUnseen hides every table if the role may be missing a way from one table

@@ -40,7 +40,7 @@ func TestMySQLCatalog(t *testing.T) {
 	s.wantKinds(map[string]catalog.Kind{"t": catalog.Table, "größe": catalog.Table, "v": catalog.View, "merged": catalog.Foreign})
 	wantMention(t, "from `"+s.schema+"`.`t`", s.relation("v").Query)
 	wantMention(t, `'it\'s' AS `+"`a`"+`,'b\\'`, s.relation("v").Query)
-	wantSame(t, "child", s.relation("child"), catalog.Relation{Name: s.name("child"),
+	wantSame(t, "child", s.relation("child"), catalog.Relation{Name: s.name("child"), Columns: s.relation("child").Columns,
 		Keys: []catalog.ForeignKey{{Parent: s.name("t"), OnDelete: catalog.Delete, OnUpdate: catalog.Update}}})
 	triggers := s.relation("t").Triggers
 	wantSame(t, "triggers", triggers, []catalog.Trigger{{On: catalog.Update, Body: triggers[0].Body}})

@@ -26,11 +26,7 @@ func (mysql) Fingerprint(ctx context.Context, c Conn) (fingerprint string, err e
 	return fingerprint, err
 }
 
-var mysqlSchemaQueries = []string{
-	mysqlTables, mysqlViews, mysqlTriggers, mysqlRoutines,
-	`select table_schema, table_name, column_name, ordinal_position, column_type, is_nullable, collation_name,
-		column_default, extra, generation_expression from information_schema.columns` + mysqlUsers("table_schema"),
-}
+var mysqlSchemaQueries = []string{mysqlTables, mysqlViews, mysqlTriggers, mysqlRoutines, mysqlColumns}
 
 // A table's id moves with TRUNCATE, which fires no trigger. MariaDB and MySQL
 // name the list differently, and both want the PROCESS privilege.

@@ -17,6 +17,8 @@ func readPostgresSchema(ctx context.Context, c Conn) (catalog.Definition, error)
 		relations: map[string]*catalog.Relation{},
 		functions: map[string]*catalog.Function{},
 		types:     map[string]*postgresType{},
+		fields:    map[string][]string{},
+		names:     namePool{},
 	}
 	l.def.Syntax.Dialect = parser.Postgres
 	if err := postgresImpatient(ctx, c, func() error { return l.load(ctx, c) }); err != nil {
@@ -33,8 +35,9 @@ type postgresLoader struct {
 	relations map[string]*catalog.Relation
 	functions map[string]*catalog.Function
 	types     map[string]*postgresType
-	// columns pairs a relation with each of the users' types that it has a column of.
-	columns [][2]string
+	// fields lists, for each relation, the users' types that it has a column of.
+	fields map[string][]string
+	names  namePool
 }
 
 // With this search path the server qualifies every user's name in the SQL that it prints.

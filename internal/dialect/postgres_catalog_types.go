@@ -12,6 +12,8 @@ import (
 type postgresType struct {
 	catalog.Type
 	builtIn, array bool
+	// kind is pg_type's letter, and modifier is what a domain gives its base type.
+	kind, modifier string
 	// defaults are evaluated for a column, and never by a cast.
 	defaults []string
 	// parts are the OIDs of its base type, element and range, and relation that of its fields.
@@ -20,7 +22,7 @@ type postgresType struct {
 }
 
 var postgresTypes = `select oid, ` + postgresSchemaOf("typnamespace") + `, typname, typbasetype, typelem, typrelid,
-	pg_get_expr(typdefaultbin, 0), (oid < 16384)::text
+	pg_get_expr(typdefaultbin, 0), (oid < 16384)::text, typtype::text, typtypmod
 from pg_type`
 
 func (l *postgresLoader) addType(row []string) {
@@ -29,6 +31,7 @@ func (l *postgresLoader) addType(row []string) {
 	}
 	t := &postgresType{Type: catalog.Type{Name: nameAt(row, 1)}, parts: []string{row[3], row[4]}, relation: row[5]}
 	t.builtIn, t.array = row[7] == "true", row[4] != "0"
+	t.kind, t.modifier = row[8], row[9]
 	if row[6] != "" {
 		t.defaults = []string{row[6]}
 	}
@@ -84,26 +87,16 @@ func (l *postgresLoader) addSignature(row []string) {
 	}
 }
 
-const postgresColumns = `select distinct attrelid, atttypid from pg_attribute
-where attrelid >= 16384 and atttypid >= 16384 order by 1, 2`
-
-func (l *postgresLoader) addColumn(row []string) {
-	l.columns = append(l.columns, [2]string{row[0], row[1]})
-}
-
 // spreadTypes gives each type the code of the types that it is made of, and
 // each table the code of its columns' types.
 func (l *postgresLoader) spreadTypes() {
-	fields := map[string][]string{}
-	for _, column := range l.columns {
-		fields[column[0]] = append(fields[column[0]], column[1])
-	}
 	done := map[string]bool{}
 	for oid := range l.types {
-		l.gather(oid, fields, done)
+		l.gather(oid, done)
 	}
-	for _, column := range l.columns {
-		if r, t := l.relations[column[0]], l.types[column[1]]; r != nil && t != nil {
+	for oid, r := range l.relations {
+		for _, field := range l.fields[oid] {
+			t := l.types[field]
 			r.Expressions = slices.Concat(r.Expressions, t.defaults, t.Expressions)
 			for _, f := range t.Calls {
 				r.Policies = append(r.Policies, postgresCall(f))
@@ -120,14 +113,14 @@ func (l *postgresLoader) spreadTypes() {
 	slices.SortFunc(l.def.Types, func(a, b catalog.Type) int { return compareNames(a.Name, b.Name) })
 }
 
-func (l *postgresLoader) gather(oid string, fields map[string][]string, done map[string]bool) *postgresType {
+func (l *postgresLoader) gather(oid string, done map[string]bool) *postgresType {
 	t := l.types[oid]
 	if t == nil || done[oid] {
 		return t
 	}
 	done[oid] = true
-	for _, partOID := range slices.Concat(t.parts, fields[t.relation]) {
-		if part := l.gather(partOID, fields, done); part != nil {
+	for _, partOID := range slices.Concat(t.parts, l.fields[t.relation]) {
+		if part := l.gather(partOID, done); part != nil {
 			t.Expressions = appendNew(t.Expressions, part.Expressions)
 			t.Calls = appendNew(t.Calls, part.Calls)
 			t.defaults = appendNew(t.defaults, part.defaults)

@@ -28,23 +28,28 @@ func (sqlite) Fingerprint(ctx context.Context, c Conn) (fingerprint string, err 
 }
 
 // One statement, so that it sees one state of the schema.
-const sqliteSchema = `select type, name, tbl_name, sql, '' from main.sqlite_master where type <> 'index'
+const sqliteSchema = `select type, name, tbl_name, sql, '', '', '' from main.sqlite_master where type <> 'index'
 union all
-select 'key', m.name, k."table", k.on_delete, k.on_update
+select 'key', m.name, k."table", k.on_delete, k.on_update, '', ''
 from main.sqlite_master m, pragma_foreign_key_list(m.name, 'main') k
-where m.type = 'table' and m.rootpage > 0 and instr(lower(m.sql), 'references') and k.seq = 0`
+where m.type = 'table' and m.rootpage > 0 and instr(lower(m.sql), 'references') and k.seq = 0
+union all
+` + sqliteColumns
 
 // Definition reads the schema of the main database.
 func (sqlite) Definition(ctx context.Context, c Conn) (catalog.Definition, error) {
 	var rows [][]string
+	var relations []catalog.Relation
 	err := sqliteImpatient(ctx, c, func() (err error) {
-		rows, err = c.Query(ctx, sqliteSchema)
-		return err
+		if rows, err = c.Query(ctx, sqliteSchema); err != nil {
+			return err
+		}
+		relations = sqliteRelations(rows)
+		return readSQLiteViewColumns(ctx, c, relations)
 	})
 	if err != nil {
 		return catalog.Definition{}, fmt.Errorf("reading the catalog: %w", err)
 	}
-	relations := sqliteRelations(rows)
 	// Keys and triggers spell a table's name as their author did.
 	byName := make(map[string]*catalog.Relation, len(relations))
 	for i := range relations {
@@ -60,6 +65,7 @@ func (sqlite) Definition(ctx context.Context, c Conn) (catalog.Definition, error
 			table.Triggers = append(table.Triggers, sqliteTrigger(row[3]))
 		}
 	}
+	addSQLiteColumns(rows, byName)
 	markSQLiteShadows(rows, byName)
 	return catalog.Definition{Syntax: parser.Syntax{Dialect: parser.SQLite}, Relations: relations}, nil
 }
@@ -121,7 +127,7 @@ var sqliteShadowSuffixes = regexp.MustCompile(`^(config|content|data|docsize|idx
 func markSQLiteShadows(rows [][]string, byName map[string]*catalog.Relation) {
 	knownModule := map[string]bool{}
 	for _, row := range rows {
-		if head := sqliteVirtualHead.FindStringSubmatch(row[3]); head != nil {
+		if head := sqliteVirtualHead.FindStringSubmatch(row[3]); row[0] == "table" && head != nil {
 			knownModule[parser.Lower(row[1])] = head[1] != ""
 		}
 	}

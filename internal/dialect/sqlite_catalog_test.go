@@ -28,7 +28,7 @@ func TestSQLiteCatalog(t *testing.T) {
 		"docs_meta": catalog.Table, "sqlite_master": catalog.System, "sqlite_sequence": catalog.System,
 	})
 	wantSame(t, "a view", s.relation(`a as "b`).Query, "select id, v from parent")
-	wantSame(t, "child", s.relation("child"), catalog.Relation{Name: s.name("child"),
+	wantSame(t, "child", s.relation("child"), catalog.Relation{Name: s.name("child"), Columns: s.relation("child").Columns,
 		Keys: []catalog.ForeignKey{{Parent: s.name("Parent"), OnDelete: catalog.Delete, OnUpdate: catalog.Update}}})
 	parent := s.relation("Parent")
 	wantSame(t, "replaces", parent.Replaces, true)
