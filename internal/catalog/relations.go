@@ -317,7 +317,7 @@ func (a *analysis) plain(f *parser.Facts, path []string) bool {
 
 func (a *analysis) mayNotStore(r *relation) bool {
 	ruled := slices.ContainsFunc(r.Triggers, func(t Trigger) bool { return t.Rule })
-	if r.Kind != Table || r.Hidden || ruled {
+	if r.Kind != Table || r.Hidden || r.ExternalStorage || ruled {
 		return true
 	}
 	return r.children != nil && a.first(visit{relation: r, as: asPlain}) && slices.ContainsFunc(r.children, a.mayNotStore)
