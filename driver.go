@@ -83,6 +83,9 @@ func (c connector) OpenConnector(text string) (driver.Connector, error) {
 	return registered.OpenConnector(text)
 }
 
+// Unwrap returns the wrapped driver. What is sent through it goes past the cache.
+func (c connector) Unwrap() driver.Driver { return c.cache.wrapped.Driver() }
+
 func (c connector) Close() error { return c.cache.close() }
 
 // registeredDriver serves sql.Open through OpenConnector. Open is for wrappers
@@ -102,11 +105,21 @@ var registered registeredDriver
 
 func (*registeredDriver) OpenConnector(text string) (driver.Connector, error) {
 	c, err := openDSN(text)
-	if err != nil {
-		return nil, err
+	switch {
+	case err == nil:
+		return c, nil
+	case text == "":
+		return emptyConnector{err}, nil
 	}
-	return c, nil
+	return nil, err
 }
+
+// An emptyConnector puts off the refusal of an empty DSN until it is used. Tracers
+// open one only to get at the driver, which database/sql gives out in no other way.
+type emptyConnector struct{ refusal error }
+
+func (c emptyConnector) Connect(context.Context) (driver.Conn, error) { return nil, c.refusal }
+func (emptyConnector) Driver() driver.Driver                          { return &registered }
 
 func (d *registeredDriver) Open(text string) (driver.Conn, error) {
 	shared, err := d.join(text)
