@@ -51,14 +51,13 @@ type plan struct {
 	// refusal is why the result is not cached, and agedRefusal the same under MaxAge.
 	refusal, agedRefusal reason
 	clockArguments       bool
-	// endless is set if looking for the result's end may never return.
-	endless      bool
-	placeholders int
-	group        *invalidate.Group
-	watches      invalidate.Set
-	ttl          time.Duration
-	ages         ageRules
-	backoff      backoff
+	lookahead            lookahead
+	placeholders         int
+	group                *invalidate.Group
+	watches              invalidate.Set
+	ttl                  time.Duration
+	ages                 ageRules
+	backoff              backoff
 }
 
 // The plans of what has no text.

@@ -1,20 +1,11 @@
 package freshsql
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/invalidate"
-	"github.com/freshsql/freshsql/parser"
-)
-
-// SQLite computes rows as they are asked for, so a caller may take the first match
-// from a recursion that has no end. One that is summed, sorted or limited has.
-var (
-	mayRecurse = regexp.MustCompile(`(?is)^with\b.*\bunion\b`)
-	mustEnd    = regexp.MustCompile(`(?i)\b((count|sum|total|avg|min|max|group_concat)\s*\(|(order|group)\s+by\b|limit\b)`)
 )
 
 // planRead decides whether a read is cached, and on what it depends.
@@ -61,7 +52,6 @@ func (s *session) planRead(p *plan, b *basis, e *catalog.Effects, text string) {
 	}
 	s.cache.results.payForCatalog(s.dialect())
 	p.ages = s.cache.config.ageRules(b.catalog.Catalog, e.Reads)
-	p.endless = s.dialect() == parser.SQLite && mayRecurse.MatchString(text) && !mustEnd.MatchString(text)
 	p.clockArguments, p.placeholders = e.ClockArguments, e.Placeholders
 	p.group = s.cache.counters.Group(append(s.cache.counters.Tables(names), s.Counters(p.watches|s.purgeWatches())...))
 }

@@ -22,6 +22,9 @@ const postgresCatalogSize = 640 << 10
 // agedGroup marks, in Meta.Group, an entry that only purges invalidate.
 const agedGroup = 1 << 31
 
+// firstRowGroup marks, likewise, an entry that may lack all but its first row.
+const firstRowGroup = 1 << 30
+
 // results holds every result as bytes, and those in use decoded as well.
 type results struct {
 	cache    *Cache
@@ -52,8 +55,10 @@ func newResults(c *Cache) *results {
 			Budget:     int64(c.share(storeShare + borrowed)),
 			RefuseCold: c.config.Cold == coldRefuse,
 			Now:        func() int64 { return int64(invalidate.Now()) },
-			Dead:       func(m tiered.Meta) bool { return !rs.alive(c.counters.GroupByID(m.Group&^agedGroup), &m) },
-			Changes:    c.counters.Tick,
+			Dead: func(m tiered.Meta) bool {
+				return !rs.alive(c.counters.GroupByID(m.Group&^(agedGroup|firstRowGroup)), &m)
+			},
+			Changes: c.counters.Tick,
 		})
 		rs.limit = min(int(c.config.MaxResult), rs.store.MaxValue())
 	}
@@ -88,10 +93,12 @@ func (rs *results) judge(r *read, m *tiered.Meta) reason {
 	return none
 }
 
+func suitsCaller(m *tiered.Meta) bool { return m.Group&firstRowGroup == 0 || withinQueryRow() }
+
 // find returns an entry that is valid as far as the counters know.
 func (rs *results) find(r *read) (*entry, reason) {
 	if e := rs.front.GetBytes(r.material); e != nil {
-		if rs.judge(r, &e.Meta) == none {
+		if rs.judge(r, &e.Meta) == none && suitsCaller(&e.Meta) {
 			r.key = e.key
 			if now := int64(r.start); now-e.touched.Load() > int64(touchInterval) {
 				e.touched.Store(now)
@@ -115,7 +122,7 @@ func (rs *results) decode(r *read) (*entry, reason) {
 		return nil, why
 	}
 	data, meta, ok := rs.store.Get(key)
-	if !ok {
+	if !ok || !suitsCaller(&meta) {
 		return nil, notStored
 	}
 	result, err := codec.Decode(data)

@@ -57,7 +57,9 @@ type stream struct {
 	sent          invalidate.Time
 	took          time.Duration
 	opened, ended bool
-	outcome       outcome
+	// firstRow is set if the caller is QueryRow, and the driver computes rows on demand.
+	firstRow bool
+	outcome  outcome
 }
 
 func (st *stream) open(send func(context.Context) (driver.Rows, error)) (_ context.Context, rows driver.Rows, err error) {
@@ -200,7 +202,7 @@ func (st *stream) close(rows driver.Rows) (err error) {
 	}()
 	// QueryRow closes its rows without asking for the end.
 	var peekErr error
-	if (st.fill != nil || st.check != nil) && !st.ended && !st.counted.endless && st.Err() == nil {
+	if (st.fill != nil || st.check != nil) && !st.ended && st.outcome.err == nil && st.Err() == nil && st.mayLookAhead() {
 		_ = st.next(rows, make([]driver.Value, len(rows.Columns()))) // it leaves any error in the outcome
 		peekErr = st.outcome.err
 	}
@@ -218,18 +220,40 @@ func (st *stream) close(rows driver.Rows) (err error) {
 	return err
 }
 
+// mayLookAhead reports whether asking for one more row costs next to nothing. The
+// drivers of PostgreSQL and MySQL read all that is left when rows are closed. Others
+// may compute each row on demand, which can take for ever and cannot be interrupted.
+func (st *stream) mayLookAhead() bool {
+	s, known := st.session, &st.counted.lookahead
+	switch {
+	case s.dialect() == parser.Postgres, s.dialect() == parser.MySQL:
+		return true
+	case !st.outcome.rows:
+		return false
+	case known.isCheap():
+		return true
+	}
+	st.firstRow = withinQueryRow()
+	// QueryRow can do without the end, so a text that is used once is spared the question.
+	canWait := st.firstRow && st.fill != nil && st.fill.lease == nil
+	return s.dialect() == parser.SQLite && known.learn(s.Conn, st.call, canWait)
+}
+
 // store comes after Close, since that is where some drivers report an error.
 func (st *stream) store() {
 	switch {
 	case st.fill == nil || st.outcome.err != nil:
-	case !st.ended:
+	case !st.ended && !st.firstRow:
 		st.why = unfinished
 	case st.session.recorder.Err() != nil:
 		st.noteRecorderError()
 	default:
 		data, meta := st.session.recorder.Bytes(), st.fill.meta
 		meta.Cost = int64(st.cost())
-		if st.fill.put(data, &meta); st.fill.lease != nil {
+		if !st.ended {
+			meta.Group |= firstRowGroup
+		}
+		if st.fill.put(data, &meta); st.fill.lease != nil && st.ended {
 			st.session.publish(st.Context, st.fill, data, &meta)
 		}
 	}
