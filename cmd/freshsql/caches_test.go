@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"testing"
 
@@ -59,11 +58,13 @@ func (f *fleet) load(signal func()) {
 	f.expect(valueOf(f.t, f.job, salesTotal))
 }
 
-func TestBuiltCommandInvalidatesTwoCaches(t *testing.T) {
-	binary := filepath.Join(t.TempDir(), "freshsql.exe")
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
+func TestCommandProcessInvalidatesTwoCaches(t *testing.T) {
+	binary, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
 	}
+	t.Setenv(runMainVariable, "1")
+	t.Setenv("GORACE", "atexit_sleep_ms=0") // or each process waits a second at its end
 	eachDatabase(t, "", func(t *testing.T, target testdb.Target, db *sql.DB) {
 		command := func(args ...string) func() {
 			return func() {

@@ -12,7 +12,15 @@ import (
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
-func TestMain(m *testing.M) { testdb.Main(m) }
+// runMainVariable makes the test binary act as the command, which saves building that.
+const runMainVariable = "FRESHSQL_TEST_RUN_MAIN"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(runMainVariable) != "" {
+		main()
+	}
+	testdb.Main(m)
+}
 
 func invoke(t *testing.T, wantCode int, want string, args ...string) string {
 	t.Helper()
