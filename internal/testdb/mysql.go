@@ -16,7 +16,8 @@ func newMySQL(options ...string) (*Server, error) {
 	}
 	// Servers that share a tmpdir delete each other's temporary tables when they start.
 	common := []string{"--no-defaults", "--datadir=" + s.Data, "--tmpdir=" + s.Dir,
-		"--innodb-flush-log-at-trx-commit=0", "--innodb-log-file-size=16M", "--debug-no-sync"}
+		"--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--debug-no-sync",
+		"--innodb-log-file-size=16M", "--innodb-log-buffer-size=2M", "--aria-pagecache-buffer-size=8M", "--key-buffer-size=1M"}
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
 	}

@@ -67,5 +67,5 @@ ignore_startup_parameters = extra_float_digits`, to.Server.Port, to.Database, p.
 
 func (p Pooler) write(name, text string) error {
 	path := filepath.Join(p.Dir, name)
-	return errors.Join(os.WriteFile(path, []byte(text+"\n"), 0o600), p.owner.give(path))
+	return errors.Join(os.WriteFile(path, []byte(text+"\n"), 0o600), p.owner.chown(path))
 }

@@ -21,7 +21,8 @@ func newPostgres(settings ...string) (*Server, error) {
 func configurePostgres(s *Server, settings ...string) {
 	s.Args = []string{"postgres", "-D", s.Data, "-h", "127.0.0.1", "-p", s.Port, "-k", s.Dir}
 	// Autovacuum's ANALYZE counts as a write, and would turn an expected hit into a miss.
-	defaults := []string{"fsync=off", "autovacuum=off", "max_prepared_transactions=8", "max_connections=200"}
+	defaults := []string{"autovacuum=off", "max_prepared_transactions=8", "max_connections=200",
+		"fsync=off", "full_page_writes=off", "wal_init_zero=off"}
 	for _, setting := range append(defaults, settings...) {
 		s.Args = append(s.Args, "-c", setting)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -46,9 +47,13 @@ func startRedis(t testing.TB, o RedisOptions, flags, lines []string) *Redis {
 		s.Args, s.StopSignal = append([]string{"redis-server", path}, flags...), syscall.SIGKILL
 		r.Client = o.client(s.Addr)
 		s.Ready = func() error {
-			// A client remembers failed dials, so each try has its own.
+			// go-redis would log and remember a failed dial.
+			conn, err := net.Dial("tcp", s.Addr)
+			if err != nil {
+				return err
+			}
 			probe := o.client(s.Addr)
-			return errors.Join(probe.Ping(context.Background()).Err(), probe.Close())
+			return errors.Join(conn.Close(), probe.Ping(context.Background()).Err(), probe.Close())
 		}
 		return started(s, os.WriteFile(path, []byte(strings.Join(append(o.lines(s.Port), lines...), "\n")), 0o600))
 	})
@@ -88,7 +93,7 @@ func (r *Redis) Do(t testing.TB, args ...any) {
 // Await waits until the text of a command's reply has the given part.
 func (r *Redis) Await(t testing.TB, part string, args ...any) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); ; time.Sleep(20 * time.Millisecond) {
 		reply := r.Client.Do(context.Background(), args...).String()
 		if strings.Contains(reply, part) {
 			return

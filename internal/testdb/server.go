@@ -12,11 +12,11 @@ import (
 	"time"
 )
 
-// patience bounds the wait for a server to start or stop on a busy machine.
-const patience = time.Minute
+// waitLimit bounds the wait for a server to start or stop on a busy machine.
+const waitLimit = time.Minute
 
-// A Server is a throwaway server process on loopback. NewServer makes one, and
-// its maker sets the last three fields. It serves one caller at a time.
+// A Server is a throwaway server process on loopback. The caller of NewServer sets
+// Args, Ready and StopSignal. Its methods are not safe for concurrent use.
 type Server struct {
 	Addr string // host:port
 	Port string
@@ -53,11 +53,11 @@ func NewServer(user string) (*Server, error) {
 	if s.owner, err = lookupOwner(user); err != nil {
 		return nil, err
 	}
-	if s.Dir, err = os.MkdirTemp("", "freshsql-"); err != nil {
+	if s.Dir, err = os.MkdirTemp(serverParent(), "freshsql-"); err != nil {
 		return nil, err
 	}
 	s.Data = filepath.Join(s.Dir, "data")
-	return s, s.owner.give(s.Dir)
+	return s, s.owner.chown(s.Dir)
 }
 
 // Run runs a command to its end, as the server's user and in its folder.
@@ -100,7 +100,7 @@ func (s *Server) Start() error {
 	if err := errors.Join(s.launch(cmd), log.Close()); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(waitLimit); ; time.Sleep(10 * time.Millisecond) {
 		if err = s.Ready(); err == nil {
 			return nil
 		}
@@ -158,7 +158,7 @@ func (s *Server) StopWith(signal os.Signal) error {
 	select {
 	case <-s.exited:
 		return nil
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		return errors.Join(fmt.Errorf("%s ignored the signal %q", s.Args[0], signal), s.process.Kill())
 	}
 }

@@ -24,7 +24,7 @@ func lookupOwner(name string) (*owner, error) {
 	return &owner{Uid: uint32(uid), Gid: uint32(gid)}, errors.Join(uidErr, gidErr)
 }
 
-func (o *owner) give(path string) error {
+func (o *owner) chown(path string) error {
 	if o == nil {
 		return nil
 	}
@@ -34,4 +34,16 @@ func (o *owner) give(path string) error {
 // attributes also make the server die with this process, even after a panic.
 func (o *owner) attributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Credential: (*syscall.Credential)(o), Pdeathsig: syscall.SIGKILL}
+}
+
+// serverParent returns the folder in which servers keep their files, or "" for the
+// usual temporary one. A PostgreSQL database is 300 files, which memory makes and
+// removes faster than a disk.
+func serverParent() string {
+	const memory, room = "/dev/shm", 4 << 30
+	var fs syscall.Statfs_t
+	if os.Getenv("TMPDIR") != "" || syscall.Statfs(memory, &fs) != nil || fs.Bavail*uint64(fs.Bsize) < room {
+		return ""
+	}
+	return memory
 }

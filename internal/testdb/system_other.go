@@ -9,6 +9,8 @@ type owner struct{}
 
 func lookupOwner(string) (*owner, error) { return &owner{}, nil }
 
-func (*owner) give(string) error { return nil }
+func (*owner) chown(string) error { return nil }
 
 func (*owner) attributes() *syscall.SysProcAttr { return nil }
+
+func serverParent() string { return "" }

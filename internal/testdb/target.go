@@ -47,12 +47,14 @@ var databases atomic.Int64
 func (s *Server) NewDatabase(t testing.TB, name string) Target {
 	t.Helper()
 	database := fmt.Sprint("test", databases.Add(1))
-	admin, drop := s.Target(name, "postgres"), "drop database if exists "+database+" with (force)"
+	// PostgreSQL's default strategy also writes each page to the log.
+	admin, create := s.Target(name, "postgres"), "create database "+database+" strategy file_copy"
+	drop := "drop database if exists " + database + " with (force)"
 	if name == "mysql" {
-		admin = s.Target(name, "")
+		admin, create = s.Target(name, ""), "create database "+database
 		drop = "set statement lock_wait_timeout = 0, foreign_key_checks = 0 for drop database if exists " + database
 	}
-	check(t, admin.run("create database "+database))
+	check(t, admin.run(create))
 	// Dropping only saves room, and the test may have stopped the server.
 	t.Cleanup(func() { _ = admin.run(drop) })
 	return s.Target(name, database)
