@@ -27,7 +27,7 @@ func chinookSpelling(target testdb.Target, text string) string {
 	})
 }
 
-func TestChinookReports(t *testing.T) {
+func TestMusicStoreReports(t *testing.T) {
 	file, err := os.ReadFile("testdata/chinook_reports.sql")
 	if err != nil {
 		t.Fatal(err)
@@ -41,8 +41,7 @@ func TestChinookReports(t *testing.T) {
 		"update employee set last_name = last_name || 'a'",
 		"update artist set name = name || '!'",
 	}
-	testdb.Each(t, func(t *testing.T, target testdb.Target) {
-		testdb.Chinook(t, target)
+	testdb.EachMusicStore(t, func(t *testing.T, target testdb.Target) {
 		r := openRig(t, target, "", nil)
 		reports := strings.Split(strings.TrimSuffix(chinookSpelling(target, string(file)), ";\n"), ";\n")
 		if len(reports) != 20 {

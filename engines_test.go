@@ -147,23 +147,23 @@ func TestUnprivilegedPostgresRole(t *testing.T) {
 	r.miss("select * from shown")
 }
 
-func TestPagilaFollowsOwnWrites(t *testing.T) {
-	target := testdb.Postgres(t)
-	testdb.Pagila(t, target)
-	r := openRig(t, target, "cache_watch=self", nil)
-	const unrelated = "select * from language order by 1"
-	r.warm(unrelated)
-	for write, read := range map[string]string{
-		"update country set country = upper(country)":                 "select * from staff_list order by 1",
-		"update payment set amount = 0 where customer_id = 1":         "select * from sales_by_store order by 1",
-		"update actor set actor_id = 1000 where actor_id = 1":         "select max(actor_id) from film_actor",
-		"update rental set return_date = null where inventory_id = 1": "select inventory_in_stock(1)",
-	} {
-		r.warm(read)
-		r.exec(r.app, write)
-		r.miss(read)
-		r.hit(unrelated)
-	}
+func TestRentalShopFollowsOwnWrites(t *testing.T) {
+	testdb.EachRentalShop(t, func(t *testing.T, target testdb.Target) {
+		r := openRig(t, target, "cache_watch=self", nil)
+		const unrelated = "select * from language order by 1"
+		r.warm(unrelated)
+		for write, read := range map[string]string{
+			"update country set country = upper(country)":                 "select * from staff_list order by 1",
+			"update payment set amount = 0 where customer_id = 1":         "select * from sales_by_store order by 1",
+			"update actor set actor_id = 1000 where actor_id = 1":         "select max(actor_id) from film_actor",
+			"update rental set return_date = null where inventory_id = 1": "select inventory_in_stock(1)",
+		} {
+			r.warm(read)
+			r.exec(r.app, write)
+			r.miss(read)
+			r.hit(unrelated)
+		}
+	})
 }
 
 // Whatever the bare driver makes of these, the cache makes the same.

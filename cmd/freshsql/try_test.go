@@ -38,7 +38,7 @@ func tries(t *testing.T, source, script string, want []string, flags ...string) 
 	return trials
 }
 
-func TestTryChinook(t *testing.T) {
+func TestTryMusicStore(t *testing.T) {
 	script, err := os.ReadFile("testdata/chinook.sql")
 	if err != nil {
 		t.Fatal(err)
@@ -47,8 +47,7 @@ func TestTryChinook(t *testing.T) {
 		"hit", "hit", "hit", "hit", "hit", "hit", "hit", "hit", "hit", "not cached: it reads the clock",
 		"hit", "asked to bypass", "health check", "not run", "placeholders", "not run", "not run", "catalog lacks", "failed: ", "hit",
 	}
-	testdb.Each(t, func(t *testing.T, target testdb.Target) {
-		testdb.Chinook(t, target)
+	testdb.EachMusicStore(t, func(t *testing.T, target testdb.Target) {
 		text := "\ufeff" + strings.ReplaceAll(string(script), "\n", "\r\n")
 		if target.Engine == "postgres" {
 			text = strings.ReplaceAll(regexp.MustCompile(`([a-z])([A-Z])`).ReplaceAllString(text, "${1}_$2"), "?", "$1")

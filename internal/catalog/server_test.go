@@ -79,15 +79,15 @@ func TestReadsOfStarSchema(t *testing.T) {
 	}
 }
 
-func TestReadsOfPagila(t *testing.T) {
-	target := testdb.Postgres(t)
-	testdb.Pagila(t, target)
-	db := target.Open(t)
-	c := catalog.New(load(t, db, "postgres"))
-	for _, query := range column(db, "select rtrim(pg_get_viewdef(oid), ';') from pg_class where relkind in ('v', 'm') and oid >= 16384") {
-		checkReads(t, db, c, query)
-	}
-	checkReads(t, db, c, "select * from film_in_stock(1, 1), get_customer_balance(1, '2022-01-01'), last_day('2022-01-01')")
+func TestReadsOfRentalShop(t *testing.T) {
+	testdb.EachRentalShop(t, func(t *testing.T, target testdb.Target) {
+		db := target.Open(t)
+		c := catalog.New(load(t, db, "postgres"))
+		for _, query := range column(db, "select rtrim(pg_get_viewdef(oid), ';') from pg_class where relkind in ('v', 'm') and oid >= 16384") {
+			checkReads(t, db, c, query)
+		}
+		checkReads(t, db, c, "select * from film_in_stock(1, 1), get_customer_balance(1, '2022-01-01'), last_day('2022-01-01')")
+	})
 }
 
 // TestWritesAreThoseThatHappen compares Writes with the tables whose rows change.

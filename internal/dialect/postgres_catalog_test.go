@@ -232,12 +232,12 @@ func TestPostgresFingerprintIgnoresWritesAndTemporaryObjects(t *testing.T) {
 	)
 }
 
-func TestPostgresCatalogOfPagila(t *testing.T) {
-	target := testdb.Postgres(t)
-	testdb.Pagila(t, target)
-	s := inspect(t, target).load()
-	wantMention(t, "public.film_category", s.relation("film_list").Query)
-	wantMention(t, "1901", s.relation("film").Expressions...)
-	wantSame(t, "a partition", s.relation("payment_p2022_01").Parents, []catalog.Name{s.name("payment")})
-	wantSame(t, "a built-in trigger", s.relation("film").Triggers[0].Function, s.name("pg_catalog.tsvector_update_trigger"))
+func TestPostgresCatalogOfRentalShop(t *testing.T) {
+	testdb.EachRentalShop(t, func(t *testing.T, target testdb.Target) {
+		s := inspect(t, target).load()
+		wantMention(t, "public.film_category", s.relation("film_list").Query)
+		wantMention(t, "1901", s.relation("film").Expressions...)
+		wantSame(t, "a partition", s.relation("payment_p2022_01").Parents, []catalog.Name{s.name("payment")})
+		wantSame(t, "a built-in trigger", s.relation("film").Triggers[0].Function, s.name("pg_catalog.tsvector_update_trigger"))
+	})
 }

@@ -1,17 +1,52 @@
 package testdb
 
 import (
+	_ "embed" // for the rental shop
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 )
 
-// Chinook loads the Chinook music store. Its names are like invoice_line in
-// PostgreSQL, and like InvoiceLine in MySQL and SQLite.
-func Chinook(t testing.TB, target Target) {
+// dataVariable names a folder that holds chinook/ and pagila/, two public samples.
+const dataVariable = "FRESHSQL_DATA"
+
+//go:embed rental_shop.sql
+var rentalShop string
+
+// EachMusicStore is like Each, on a generated music store, and also on Chinook if
+// FRESHSQL_DATA is set. Both have names like invoice_line in PostgreSQL, and like
+// InvoiceLine in MySQL and SQLite.
+func EachMusicStore(t *testing.T, body func(*testing.T, Target), namesOrEngines ...string) {
+	t.Helper()
+	eachLoaded(t, "generated", generateMusicStore, body, namesOrEngines...)
+	if os.Getenv(dataVariable) != "" {
+		eachLoaded(t, "chinook", chinook, body, namesOrEngines...)
+	}
+}
+
+// EachRentalShop runs body on a generated film rental shop in PostgreSQL, and also
+// on Pagila if FRESHSQL_DATA is set.
+func EachRentalShop(t *testing.T, body func(*testing.T, Target)) {
+	t.Helper()
+	eachLoaded(t, "generated", func(t testing.TB, target Target) { check(t, target.run(rentalShop)) }, body, "pq")
+	if os.Getenv(dataVariable) != "" {
+		eachLoaded(t, "pagila", Pagila, body, "pq")
+	}
+}
+
+func eachLoaded(t *testing.T, sample string, load func(testing.TB, Target), body func(*testing.T, Target), namesOrEngines ...string) {
+	t.Helper()
+	t.Run(sample, func(t *testing.T) {
+		Each(t, func(t *testing.T, target Target) {
+			load(t, target)
+			body(t, target)
+		}, namesOrEngines...)
+	})
+}
+
+func chinook(t testing.TB, target Target) {
 	t.Helper()
 	// The scripts for servers begin by making a database of their own.
 	file, preamble := "Chinook_Sqlite.sql", ""
@@ -22,7 +57,7 @@ func Chinook(t testing.TB, target Target) {
 		file, preamble = "Chinook_MySql.sql", "USE `Chinook`;"
 		target.DSN += "&multiStatements=true"
 	}
-	text, err := os.ReadFile(sample(t, "chinook", file))
+	text, err := os.ReadFile(sampleFile(t, "chinook", file))
 	check(t, err)
 	_, script, found := strings.Cut(string(text), preamble)
 	if !found {
@@ -31,10 +66,10 @@ func Chinook(t testing.TB, target Target) {
 	check(t, target.run(script))
 }
 
-// Pagila loads the Pagila film rentals into PostgreSQL.
+// Pagila loads the Pagila film rentals into PostgreSQL, or skips the test.
 func Pagila(t testing.TB, target Target) {
 	t.Helper()
-	schema, data := sample(t, "pagila", "pagila-schema.sql"), sample(t, "pagila", "pagila-data.sql")
+	schema, data := sampleFile(t, "pagila", "pagila-schema.sql"), sampleFile(t, "pagila", "pagila-data.sql")
 	psql, err := Program("psql")
 	check(t, err)
 	out, err := exec.Command(psql, "-Xq", "-v", "ON_ERROR_STOP=1", "-f", schema, "-f", data, target.DSN).CombinedOutput()
@@ -43,18 +78,13 @@ func Pagila(t testing.TB, target Target) {
 	}
 }
 
-// sample returns the path of a file of sample data, or skips the test.
-func sample(t testing.TB, folder, file string) string {
+// sampleFile returns the path of a public sample's file, or skips the test.
+func sampleFile(t testing.TB, folder, file string) string {
 	t.Helper()
-	dir := os.Getenv("FRESHSQL_DATA")
-	if dir == "" {
-		_, source, _, _ := runtime.Caller(0)
-		root := filepath.Join(filepath.Dir(source), "..", "..")
-		dir = filepath.Join(root, "..", "shared", "data")
-	}
+	dir := os.Getenv(dataVariable)
 	path := filepath.Join(dir, folder, file)
-	if _, err := os.Stat(path); err != nil {
-		t.Skipf("needs sample data: set FRESHSQL_DATA to a folder that holds %s/%s", folder, file)
+	if _, err := os.Stat(path); dir == "" || err != nil {
+		t.Skipf("needs sample data: set %s to the absolute path of a folder that holds %s/%s", dataVariable, folder, file)
 	}
 	return path
 }

@@ -18,17 +18,16 @@ func wantRow(t *testing.T, target testdb.Target, query, row string) {
 	}
 }
 
-func TestChinook(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, target testdb.Target) {
-		testdb.Chinook(t, target)
-		wantRow(t, target, "select count(*) from Track", "int64(3503)")
-	})
+func TestMusicStores(t *testing.T) {
+	testdb.EachMusicStore(t, func(t *testing.T, target testdb.Target) {
+		wantRow(t, target, "select count(*) from Genre where (select count(*) from Track) >= 200", "int64(25)")
+	}, "pq", "mysql", "sqlite")
 }
 
-func TestPagila(t *testing.T) {
-	target := testdb.Postgres(t)
-	testdb.Pagila(t, target)
-	wantRow(t, target, "select count(*) from film", "int64(1000)")
+func TestRentalShops(t *testing.T) {
+	testdb.EachRentalShop(t, func(t *testing.T, target testdb.Target) {
+		wantRow(t, target, "select count(*) from sales_by_store where total_sales > 0", "int64(2)")
+	})
 }
 
 func TestServerKeepsDataAndSettingsAcrossACrash(t *testing.T) {

@@ -1,4 +1,4 @@
--- Twenty statements for the Chinook sample; most are reads.
+-- Twenty statements for Chinook or the generated music store; most are reads.
 select * from Genre order by GenreId;
 select count(*) from Track;
 select g.Name, sum(l.UnitPrice * l.Quantity) as revenue
