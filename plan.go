@@ -145,6 +145,7 @@ type basis struct {
 
 func (s *session) basis(loose bool) basis {
 	b := basis{options: catalog.Options{Syntax: s.Identity.Syntax, Path: s.Identity.Path, Functions: s.cache.config.Functions}}
+	b.options.Application = s.Identity.Application
 	if s.Server != nil {
 		b.catalog, b.coverage = s.Server.Catalog(), s.Coverage()
 	}

@@ -62,7 +62,8 @@ const (
 	Field
 	// Word is any other name in PostgreSQL. It may be a type.
 	Word
-	// Operator is one of PostgreSQL's, written or implied by a keyword.
+	// Operator is one of PostgreSQL's, written or implied by a keyword, or one
+	// of SQLite's that calls a function of the same name.
 	Operator
 	// File is a string in a table's place, which some databases open.
 	File

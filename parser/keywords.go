@@ -157,7 +157,10 @@ func (p *parser) unreserved(f *frame, word, next string) bool {
 			f.endTables()
 			return true
 		}
+	case "glob", "match":
+		p.sqliteOperator(word)
 	case "like", "ilike":
+		p.sqliteOperator(word)
 		p.operators("~~", "!~~", "~~*", "!~~*")
 	case "similar":
 		p.operators("~", "!~")
@@ -171,6 +174,17 @@ func (p *parser) unreserved(f *frame, word, next string) bool {
 		}
 	}
 	return false
+}
+
+// beforeOperand lists words after which a name is no operator.
+var beforeOperand = setOf("select distinct where by and or on when then else , ( =")
+
+// sqliteOperator notes the function that stands behind an operator, since an
+// application can replace it.
+func (p *parser) sqliteOperator(name string) {
+	if p.Dialect == SQLite && !beforeOperand[p.ts.word(p.i-1)] {
+		p.mention(Mention{Name: name, Role: Operator})
+	}
 }
 
 func (p *parser) isClock(word string) bool {

@@ -131,6 +131,11 @@ func (p *parser) punctuation(symbol string) {
 			p.placeholders.add(":"+p.ts[p.i+1].text, Generic)
 			p.i += 2
 		}
+	case "-":
+		if arrow := p.ts.word(p.i + 1); p.Dialect == SQLite && (arrow == ">" || arrow == ">>") {
+			p.sqliteOperator("-" + arrow)
+		}
+		p.operators(symbol)
 	case "!=":
 		p.operators("<>")
 	default:

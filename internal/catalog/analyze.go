@@ -34,6 +34,8 @@ type analysis struct {
 	*Effects
 	dialect  parser.Dialect
 	declared []string
+	// application lists what the program has added to SQLite.
+	application ApplicationFunctions
 	// reported is set when the write has been made elsewhere.
 	reported bool
 	// firing counts the triggers and defaults that are being followed.
@@ -102,6 +104,7 @@ func (s scope) inside(kind string, n Name) scope {
 func (c *Catalog) effects(text string, o Options) *Effects {
 	f := parser.Parse(text, o.Syntax, c.isRelation)
 	a := analysis{Catalog: c, dialect: o.Syntax.Dialect, Effects: &Effects{Query: f.Query, Statements: f.Statements}}
+	a.application = o.Application
 	if !f.Procedure {
 		a.declared = o.Functions
 	}

@@ -34,13 +34,21 @@ func (cs classes) add(c class, lists ...string) classes {
 	return cs
 }
 
+func wordsOf(list string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(list) {
+		set[word] = true
+	}
+	return set
+}
+
 var builtIns = sync.OnceValue(func() map[parser.Dialect]classes {
 	return map[parser.Dialect]classes{
 		parser.Postgres: classes{}.add(pure, grammar, standard, postgresPure).
 			add(clock, postgresClocks).add(unstable, postgresUnstable).add(dynamic, postgresDynamic),
 		parser.MySQL: classes{}.add(pure, grammar, standard, mysqlPure, mysqlSpatial).
 			add(clock, mysqlClocks).add(unstable, mysqlUnstable),
-		parser.SQLite: classes{}.add(pure, grammar, standard, sqlitePure).
+		parser.SQLite: classes{}.add(pure, sqliteGrammar, sqlitePure).
 			add(dated, sqliteDated).add(unstable, sqliteUnstable),
 		parser.Generic: classes{}.add(pure, grammar, standard).
 			add(clock, postgresClocks, mysqlClocks, otherClocks).

@@ -12,6 +12,8 @@ type Options struct {
 	// Functions are those that the user declares to depend on their arguments
 	// alone, as typed. "*" stands for all but known clocks and the like.
 	Functions []string
+	// Application lists the functions that the program has given an SQLite connection.
+	Application ApplicationFunctions
 }
 
 // Effects is what one text, of any number of statements, reads and does.

@@ -13,6 +13,9 @@ func (a *analysis) call(m parser.Mention, s scope) {
 	if a.isDeclared(name) {
 		return
 	}
+	if a.application.has(m.Name, int(m.Args)) && !m.Optional {
+		a.unknownFunction(name)
+	}
 	a.word(parser.Mention{Name: m.Name}, s) // type(x) is a cast
 	class := unlisted
 	if m.Schema == "" || m.Schema == postgresSchema || a.dialect == parser.Generic {
@@ -192,6 +195,10 @@ func (a *analysis) word(m parser.Mention, s scope) {
 }
 
 func (a *analysis) operator(symbol string, s scope) {
+	// LIKE takes a third argument from ESCAPE.
+	if name := (Name{Name: symbol}); (a.application.has(symbol, 2) || a.application.has(symbol, 3)) && !a.isDeclared(name) {
+		a.unknownFunction(name)
+	}
 	functions := a.operators[symbol]
 	if functions == nil || !a.first(visit{word: symbol, as: asOperator}) {
 		return

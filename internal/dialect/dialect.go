@@ -55,6 +55,8 @@ type Identity struct {
 	Reloaded int64
 	Syntax   parser.Syntax
 	Path     []string
+	// Application lists the program's own functions in SQLite.
+	Application catalog.ApplicationFunctions
 	// Hidden is set if the session has state that Settings cannot spell out,
 	// such as a temporary table.
 	Hidden bool

@@ -58,6 +58,9 @@ func sqliteIdentify(ctx context.Context, c Conn) (Identity, error) {
 	id.Server = file + id.File
 	// In exclusive mode a second connection would keep its lock for good.
 	id.Private = file == "" || strings.Contains(id.Settings, "exclusive")
+	if err := sqliteAdditions(ctx, c, &id); err != nil {
+		return id, err
+	}
 	if base := filepath.Base(id.File); id.File != "" {
 		id.Databases = append(id.Databases, id.File, base, strings.TrimSuffix(base, filepath.Ext(base)))
 	}
