@@ -1,7 +1,10 @@
 package dialect
 
 import (
-	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/freshsql/freshsql/internal/catalog"
@@ -10,21 +13,59 @@ import (
 // ownTriggerPrefix starts the names of the cache's triggers, which the catalog ignores.
 const ownTriggerPrefix = "freshsql_"
 
-// A reading is a query, and what to do with each of its rows.
-type reading struct {
-	query string
-	add   func(row []string)
+// A selection is a query that can be one part of a union.
+type selection struct {
+	// from is the FROM clause with all that follows it.
+	from    string
+	columns []string
 }
 
-func readAll(ctx context.Context, query func(context.Context, string, ...string) ([][]string, error), readings ...reading) error {
-	for _, r := range readings {
-		rows, err := query(ctx, r.query)
-		if err != nil {
-			return err
-		}
+func selecting(from string, columns ...string) selection { return selection{from, columns} }
+
+// A reading is a selection, and what to do with its rows.
+type reading struct {
+	selection
+	add func(rows [][]string)
+}
+
+func eachRow(add func(row []string)) func(rows [][]string) {
+	return func(rows [][]string) {
 		for _, row := range rows {
-			r.add(row)
+			add(row)
 		}
+	}
+}
+
+// unionOf joins the readings' queries, so that they take one round trip. Each row
+// starts with the number of its reading. cast is a format that makes a column text.
+func unionOf(cast string, readings []reading) string {
+	width := 0
+	for _, r := range readings {
+		width = max(width, len(r.columns))
+	}
+	parts := make([]string, len(readings))
+	for i, r := range readings {
+		columns := slices.Repeat([]string{"null"}, width)
+		for j, column := range r.columns {
+			columns[j] = fmt.Sprintf(cast+" as c%d", column, j) // unnamed, ORDER BY would sort by this text
+		}
+		parts[i] = fmt.Sprintf("(select %d, %s from %s)", i, strings.Join(columns, ", "), r.from)
+	}
+	return strings.Join(parts, "\nunion all ")
+}
+
+// addUnion gives each reading in turn its rows of the union.
+func addUnion(rows [][]string, readings []reading) error {
+	parts := make([][][]string, len(readings))
+	for _, row := range rows {
+		i, err := strconv.Atoi(row[0])
+		if err != nil || i < 0 || i >= len(readings) {
+			return errors.New("the catalog has an unexpected row")
+		}
+		parts[i] = append(parts[i], row[1:1+len(readings[i].columns)])
+	}
+	for i, r := range readings {
+		r.add(parts[i])
 	}
 	return nil
 }

@@ -8,9 +8,10 @@ import (
 	"github.com/freshsql/freshsql/internal/catalog"
 )
 
-var mysqlColumns = `select table_schema, table_name, column_name, ordinal_position, data_type,
-	coalesce(character_maximum_length, datetime_precision, numeric_scale), collation_name, extra, generation_expression,
-	column_type, is_nullable, column_default from information_schema.columns` + mysqlUsers("table_schema")
+var mysqlColumns = selecting("information_schema.columns"+mysqlUsers("table_schema"),
+	"table_schema", "table_name", "column_name", "ordinal_position", "data_type",
+	"coalesce(character_maximum_length, datetime_precision, numeric_scale)", "collation_name", "extra", "generation_expression",
+	"column_type", "is_nullable", "column_default")
 
 var mysqlClasses = map[string]catalog.ColumnType{
 	"tinyint": catalog.Integer, "smallint": catalog.Integer, "mediumint": catalog.Integer, "int": catalog.Integer, "bigint": catalog.Integer,

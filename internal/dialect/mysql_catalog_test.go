@@ -117,7 +117,7 @@ func TestMySQLSchemaIsTheSameUnderAnySettings(t *testing.T) {
 	}
 	odd := inspect(t, target, "set names latin1", "set sql_mode = '"+mode+"', sql_select_limit = 0, group_concat_max_len = 4, "+
 		"sql_quote_show_create = 0, lock_wait_timeout = 77, character_set_results = null")
-	const state = "select @@sql_mode, @@sql_select_limit, @@sql_quote_show_create, @@lock_wait_timeout, @@character_set_results limit 1"
+	const state = "select @@sql_mode, @@sql_select_limit, @@sql_quote_show_create, @@lock_wait_timeout, @@character_set_results, @@max_error_count limit 1"
 	before := odd.render(state)
 	wantSame(t, "the fingerprint", odd.fingerprint(), plain.fingerprint())
 	wantSame(t, "the definition", odd.load().Definition, plain.load().Definition)

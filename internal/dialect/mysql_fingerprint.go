@@ -13,20 +13,33 @@ import (
 
 // Fingerprint returns a text that changes with the schema and with rights.
 // It depends on the session's role, since what the server shows does.
-func (mysql) Fingerprint(ctx context.Context, c Conn) (fingerprint string, err error) {
-	err = mysqlPlainly(ctx, c, func() error {
-		activity, err := readMySQLActivity(ctx, c)
-		if err != nil {
-			return err
-		}
-		schema, err := mysqlSchemas.hash(ctx, c, activity)
-		fingerprint = schema + " " + activity.rights
+func (mysql) Fingerprint(ctx context.Context, c Conn) (string, error) {
+	session, err := readMySQLSession(ctx, c)
+	if err != nil {
+		return "", err
+	}
+	var activity mysqlActivity
+	read := func() (err error) {
+		activity, err = readMySQLActivity(ctx, c, session)
 		return err
-	})
-	return fingerprint, err
+	}
+	if session.showsPlainly() {
+		err = read()
+	} else {
+		err = session.plainly(ctx, c, read)
+	}
+	if err != nil {
+		return "", err
+	}
+	schema, known := mysqlSchemas.recall(activity)
+	if !known {
+		err = session.plainly(ctx, c, func() (err error) {
+			schema, err = mysqlSchemas.hash(ctx, c, activity)
+			return err
+		})
+	}
+	return schema + " " + activity.rights, err
 }
-
-var mysqlSchemaQueries = []string{mysqlTables, mysqlViews, mysqlTriggers, mysqlRoutines, mysqlColumns}
 
 // A table's id moves with TRUNCATE, which fires no trigger. MariaDB and MySQL
 // name the list differently, and both want the PROCESS privilege.
@@ -36,27 +49,18 @@ var mysqlTableIDs = []string{
 }
 
 func hashMySQLSchema(ctx context.Context, c Conn) (string, error) {
-	var all [][]string
-	err := mysqlImpatient(ctx, c, func() (err error) {
-		if all, err = readMySQLKeys(ctx, c); err != nil {
-			return err
-		}
-		for _, query := range mysqlSchemaQueries {
-			rows, err := mysqlWhole(ctx, c, query)
-			if err != nil {
-				return err
-			}
+	list, err := readMySQLListing(ctx, c)
+	if err != nil {
+		return "", err
+	}
+	all := slices.Concat(list.tables, list.views, list.columns, list.keys, list.triggers, list.routines)
+	for _, query := range mysqlTableIDs {
+		if rows, err := c.Query(ctx, query); err == nil {
 			all = append(all, rows...)
+			break
 		}
-		for _, query := range mysqlTableIDs {
-			if rows, err := c.Query(ctx, query); err == nil {
-				all = append(all, rows...)
-				break
-			}
-		}
-		return nil
-	})
-	return hashRows(all), err
+	}
+	return hashRows(all), nil
 }
 
 // hashRows ignores the order of the rows.
@@ -88,32 +92,32 @@ type mysqlActivity struct {
 }
 
 const (
-	mysqlViewer = `select @@hostname, @@port, @@datadir, @@server_id, current_user()`
 	mysqlCounts = `show global status where variable_name rlike
 		'^(Uptime$|Com_(alter|create|drop|flush|grant|import|install|optimize|rename|repair|revoke|truncate|uninstall))'`
 	mysqlRunning = `show global status like 'Threads_running'`
 )
 
-func readMySQLActivity(ctx context.Context, c Conn) (mysqlActivity, error) {
-	var a mysqlActivity
+func readMySQLActivity(ctx context.Context, c Conn, session mysqlSession) (a mysqlActivity, err error) {
+	rights, err := c.Query(ctx, "show grants")
+	if err != nil {
+		return a, err
+	}
+	a.viewer = hashRows(append([][]string{session.viewer}, rights...))
+	counts, err := c.Query(ctx, mysqlCounts)
 	var uptime time.Duration
-	var viewer, rights, begun [][]string
-	err := readAll(ctx, c.Query,
-		reading{mysqlViewer, func(row []string) { viewer = append(viewer, row) }},
-		reading{"show grants", func(row []string) { viewer, rights = append(viewer, row), append(rights, row) }},
-		reading{mysqlCounts, func(row []string) {
-			switch name := row[0]; {
-			case name == "Uptime":
-				uptime, _ = time.ParseDuration(row[1] + "s") // zero is never trusted
-				a.started = time.Now().Add(-uptime)
-			case mysqlRightsCount.MatchString(name):
-				rights, begun = append(rights, row), append(begun, row)
-			case !strings.Contains(name, "temporary"):
-				begun = append(begun, row)
-			}
-		}},
-	)
-	a.viewer, a.rights, a.begun = hashRows(viewer), hashRows(rights), hashRows(begun)
+	var begun [][]string
+	for _, row := range counts {
+		switch name := row[0]; {
+		case name == "Uptime":
+			uptime, _ = time.ParseDuration(row[1] + "s") // zero is never trusted
+			a.started = time.Now().Add(-uptime)
+		case mysqlRightsCount.MatchString(name):
+			rights, begun = append(rights, row), append(begun, row)
+		case !strings.Contains(name, "temporary"):
+			begun = append(begun, row)
+		}
+	}
+	a.rights, a.begun = hashRows(rights), hashRows(begun)
 	// A younger server could restart unnoticed, and a look-alike may not count.
 	a.reliable = uptime > 2*mysqlStartError && len(begun) > 0
 	return a, err
@@ -146,10 +150,8 @@ var mysqlSchemas = mysqlMemo{byViewer: map[string]mysqlRemembered{}}
 
 const mysqlMemoSize = 256
 
+// hash reads the schema, and remembers it if it may.
 func (m *mysqlMemo) hash(ctx context.Context, c Conn, now mysqlActivity) (string, error) {
-	if schema, known := m.recall(now); known {
-		return schema, nil
-	}
 	running, err := c.Row(ctx, 2, mysqlRunning)
 	if err != nil {
 		return "", err

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/parser"
 )
 
@@ -91,25 +90,6 @@ func (postgres) InTransaction(ctx context.Context, c Conn) (bool, error) {
 	second, err := c.Value(ctx, began)
 	return first == second, err
 }
-
-func (postgres) Definition(ctx context.Context, c Conn) (catalog.Definition, error) {
-	def, err := readPostgresSchema(ctx, c)
-	if err != nil {
-		return def, err
-	}
-	rows, err := c.Query(ctx, postgresReferences)
-	def.References = map[catalog.Name][]catalog.Name{}
-	for _, row := range rows {
-		def.References[nameAt(row, 0)] = append(def.References[nameAt(row, 0)], nameAt(row, 2))
-	}
-	return def, err
-}
-
-const postgresReferences = `select p.object_names[1], p.object_names[2], c.object_names[1], c.object_names[2]
-from pg_catalog.pg_constraint,
-	pg_catalog.pg_identify_object_as_address('pg_catalog.pg_class'::regclass, confrelid, 0) p,
-	pg_catalog.pg_identify_object_as_address('pg_catalog.pg_class'::regclass, conrelid, 0) c
-where contype = 'f'`
 
 // A Snapshot is PostgreSQL's answer to "has anything been written?".
 type Snapshot struct {

@@ -6,10 +6,9 @@ import (
 	"github.com/freshsql/freshsql/internal/catalog"
 )
 
-const postgresColumns = `select attrelid, attname, atttypid, atttypmod,
-	(attcollation <> all (array(select oid from pg_collation where not collisdeterministic)))::text,
-	attgenerated::text, attidentity::text
-from pg_attribute where attrelid >= 16384 and attnum > 0 and not attisdropped order by attrelid, attnum`
+var postgresColumns = selecting("pg_attribute where attrelid >= 16384 and attnum > 0 and not attisdropped order by attrelid, attnum",
+	"attrelid", "attname", "atttypid", "atttypmod",
+	"attcollation <> all (array(select oid from pg_collation where not collisdeterministic))", "attgenerated", "attidentity")
 
 func (l *postgresLoader) addColumn(row []string) {
 	if t := l.types[row[2]]; t != nil && !t.builtIn {

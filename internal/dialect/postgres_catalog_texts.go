@@ -3,6 +3,7 @@ package dialect
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/freshsql/freshsql/internal/catalog"
@@ -18,57 +19,75 @@ type postgresText struct {
 	add func(owner, detail, text string)
 }
 
-func (l *postgresLoader) texts() []postgresText {
-	texts := []postgresText{
+// expressions reads the texts whose locks end as soon as they are printed.
+func (l *postgresLoader) expressions() (readings []reading) {
+	for _, t := range []postgresText{
+		{"pg_trigger", "tgqual is not null and " + postgresFiring, "tgrelid", "tgtype", "pg_get_triggerdef(oid)", l.onRelation(addPostgresCondition)},
+		{"pg_constraint", "contype = 'c' and conrelid <> 0", "conrelid", "''", "pg_get_expr(conbin, conrelid)", l.onRelation(addPostgresExpression)},
+		{"pg_attrdef", postgresDefaultHasColumns, "adrelid", "''", "pg_get_expr(adbin, adrelid)", l.onRelation(addPostgresExpression)},
+	} {
+		readings = append(readings, t.reading("oid >= 16384 and "+t.where))
+	}
+	return readings
+}
+
+// lockingTexts may hold queries, whose locks last until a rollback.
+func (l *postgresLoader) lockingTexts() []postgresText {
+	return []postgresText{
 		{"pg_rewrite", "ev_type = '1'", "ev_class", "''", "pg_get_viewdef(ev_class)", l.onRelation(addPostgresView)},
 		{"pg_rewrite", "ev_type <> '1' and ev_enabled <> 'D'", "ev_class", "ev_type", "pg_get_ruledef(oid)", l.onRelation(addPostgresRule)},
 		{"pg_policy", "(select relrowsecurity from pg_class c where c.oid = polrelid)", "polrelid", "''",
 			"format('(%s) and (%s)', coalesce(pg_get_expr(polqual, polrelid), 'true'), coalesce(pg_get_expr(polwithcheck, polrelid), 'true'))",
 			l.onRelation(addPostgresPolicy)},
-		{"pg_trigger", "tgqual is not null and " + postgresFiring, "tgrelid", "tgtype", "pg_get_triggerdef(oid)", l.onRelation(addPostgresCondition)},
-		{"pg_constraint", "contype = 'c' and conrelid <> 0", "conrelid", "''", "pg_get_expr(conbin, conrelid)", l.onRelation(addPostgresExpression)},
-		{"pg_attrdef", postgresDefaultHasColumns, "adrelid", "''", "pg_get_expr(adbin, adrelid)", l.onRelation(addPostgresExpression)},
 	}
-	if l.version >= 140000 {
-		texts = append(texts, postgresText{"pg_proc", "prosqlbody is not null", "oid", "''", "pg_get_function_sqlbody(oid)", l.addStandardBody})
+}
+
+// bodies are locking texts too, but their SQL is an error before PostgreSQL 14.
+func (l *postgresLoader) bodies() []postgresText {
+	return []postgresText{{"pg_proc", "prosqlbody is not null", "oid", "''", "pg_get_function_sqlbody(oid)", l.addStandardBody}}
+}
+
+func (t postgresText) reading(where string) reading {
+	text := "case when oid <> all (array(select objid from blocked)) then " + t.text + " end"
+	return reading{
+		selecting(t.from+" where "+where+" order by oid", t.owner, t.detail, text),
+		eachRow(func(row []string) { t.add(row[0], row[1], row[2]) }),
 	}
-	return texts
 }
 
 // postgresBlocked lists what depends on a table that is, or is about to be, locked against readers.
-const postgresBlocked = `select array(select distinct objid from pg_depend
+const postgresBlocked = `select distinct objid from pg_depend
 	where refclassid = 'pg_class'::regclass and refobjid = any (array(
 		select relation from pg_locks where locktype = 'relation' and mode = 'AccessExclusiveLock'
-			and database = (select oid from pg_database where datname = current_database()))))::text`
+			and database = (select oid from pg_database where datname = current_database())))`
 
 // postgresPage bounds the locks held at once: the server's lock table is small, and shared.
 const postgresPage = 500
 
-func (l *postgresLoader) loadTexts(ctx context.Context, c Conn) error {
-	blocked, err := c.Value(ctx, postgresBlocked)
-	if err != nil {
-		return err
+// loadPages reads texts a page at a time. The query for the first page also serves other readings.
+func (l *postgresLoader) loadPages(ctx context.Context, c Conn, texts []postgresText, others []reading) error {
+	var lists []string
+	var paged []reading
+	var count int
+	for i, t := range texts {
+		lists = append(lists, fmt.Sprintf("select %d, oid from %s where oid >= 16384 and %s", i, t.from, t.where))
+		paged = append(paged, t.reading(fmt.Sprintf("oid = any (array(select id from page where list = %d))", i)))
 	}
-	for _, t := range l.texts() {
-		query := fmt.Sprintf(`select oid, %s, %s::text, case when oid <> all ($2::text::oid[]) then %s end
-			from (select * from %s where oid > $1::text::oid and %s order by oid limit %d) page order by oid`,
-			t.owner, t.detail, t.text, t.from, t.where, postgresPage)
-		for last, full := "16383", true; full; {
-			rows, err := c.Query(ctx, query, last, blocked)
-			if err != nil {
-				return err
-			}
-			for _, row := range rows {
-				last = row[0]
-				t.add(row[1], row[2], row[3])
-			}
-			full = len(rows) == postgresPage
-			if err := c.Exec(ctx, "rollback to unlocked"); err != nil {
-				return err
-			}
+	paged = append(paged, reading{selecting("page", "id"), func(rows [][]string) { count = len(rows) }})
+	for offset, readings := 0, slices.Concat(others, paged); ; offset, readings = offset+postgresPage, paged {
+		with := fmt.Sprintf("with blocked as (%s),\npage (list, id) as (%s order by 1, 2 offset %d limit %d)\n",
+			postgresBlocked, strings.Join(lists, " union all "), offset, postgresPage)
+		rows, err := c.Query(ctx, with+unionOf("(%s)::text", readings))
+		if err != nil {
+			return err
+		}
+		if err := addUnion(rows, readings); err != nil || count < postgresPage {
+			return err
+		}
+		if err := c.Exec(ctx, "rollback to unlocked"); err != nil {
+			return err
 		}
 	}
-	return nil
 }
 
 func (l *postgresLoader) onRelation(add func(r *catalog.Relation, detail, text string)) func(owner, detail, text string) {

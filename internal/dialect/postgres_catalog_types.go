@@ -21,9 +21,8 @@ type postgresType struct {
 	relation string
 }
 
-var postgresTypes = `select oid, ` + postgresSchemaOf("typnamespace") + `, typname, typbasetype, typelem, typrelid,
-	pg_get_expr(typdefaultbin, 0), (oid < 16384)::text, typtype::text, typtypmod
-from pg_type`
+var postgresTypes = selecting("pg_type", "oid", postgresSchemaOf("typnamespace"), "typname", "typbasetype", "typelem",
+	"typrelid", "pg_get_expr(typdefaultbin, 0)", "oid < 16384", "typtype", "typtypmod")
 
 func (l *postgresLoader) addType(row []string) {
 	if row[1] == "" {
@@ -38,7 +37,7 @@ func (l *postgresLoader) addType(row []string) {
 	l.types[row[0]] = t
 }
 
-const postgresRanges = `select rngtypid, rngsubtype from pg_range`
+var postgresRanges = selecting("pg_range", "rngtypid", "rngsubtype")
 
 func (l *postgresLoader) addRange(row []string) {
 	if t := l.types[row[0]]; t != nil {
@@ -46,8 +45,8 @@ func (l *postgresLoader) addRange(row []string) {
 	}
 }
 
-const postgresDomainChecks = `select contypid, pg_get_expr(conbin, 0) from pg_constraint
-where contypid >= 16384 and contype = 'c' order by oid`
+var postgresDomainChecks = selecting("pg_constraint where contypid >= 16384 and contype = 'c' order by oid", "contypid",
+	"pg_get_expr(conbin, 0)")
 
 func (l *postgresLoader) addDomainCheck(row []string) {
 	if t := l.types[row[0]]; t != nil {
@@ -55,7 +54,7 @@ func (l *postgresLoader) addDomainCheck(row []string) {
 	}
 }
 
-const postgresCasts = `select castsource, casttarget, castfunc from pg_cast where oid >= 16384 order by oid`
+var postgresCasts = selecting("pg_cast where oid >= 16384 order by oid", "castsource", "casttarget", "castfunc")
 
 // addCast charges a cast to the users' types on both of its sides, since a
 // statement can set it off without naming either.
@@ -77,9 +76,9 @@ func (l *postgresLoader) addCast(row []string) {
 	}
 }
 
-const postgresSignatures = `select distinct oid, part
-from pg_proc, unnest(coalesce(proallargtypes, proargtypes::oid[]) || prorettype) part
-where oid >= 16384 and part >= 16384 order by 1, 2`
+var postgresSignatures = selecting(`(select distinct oid, part
+	from pg_proc, unnest(coalesce(proallargtypes, proargtypes::oid[]) || prorettype) part
+	where oid >= 16384 and part >= 16384 order by 1, 2) parts`, "oid", "part")
 
 func (l *postgresLoader) addSignature(row []string) {
 	if f, t := l.functions[row[0]], l.types[row[1]]; f != nil && t != nil {

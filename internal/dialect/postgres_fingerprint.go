@@ -8,8 +8,25 @@ import (
 // Fingerprint returns a text that changes with the schema and with
 // rights. It is the same for every role and session, and locks no user table.
 func (postgres) Fingerprint(ctx context.Context, c Conn) (string, error) {
-	return c.Value(ctx, postgresFingerprint)
+	row, err := c.Row(ctx, 2, postgresFingerprint)
+	if err != nil {
+		return "", err
+	}
+	if row[1] == "" || row[1] == postgresUnreadable {
+		return row[0] + row[1], nil
+	}
+	distributed, err := postgresSignals{}.ask(ctx, c, row[1])
+	return row[0] + " " + hashRows(distributed), err
 }
+
+// postgresQualified is for a lone statement, which cannot set a search path. It
+// qualifies the operators, and each name that starts with @.
+var postgresQualified = strings.NewReplacer(
+	" = ", " operator(pg_catalog.=) ",
+	" <> ", " operator(pg_catalog.<>) ",
+	" >= ", " operator(pg_catalog.>=) ",
+	"@", "pg_catalog.",
+).Replace
 
 // Changing a catalog row gives it a new xmin, which freezing keeps, so a sum
 // over the xmins notices any change. Two catalogs are hashed by value instead:
@@ -19,17 +36,10 @@ func (postgres) Fingerprint(ctx context.Context, c Conn) (string, error) {
 // temporary objects, indexes and TOAST tables. OFFSET 0, IS TRUE and unnest make
 // that one hashed lookup, whatever the statistics say. Users' OIDs start at
 // 16384, 11 is pg_catalog, and an untouched built-in row has xmin 1.
-//
-// Being one statement, it cannot set a search path, so even operators are qualified.
-var postgresFingerprint = strings.NewReplacer(
-	" = ", " operator(pg_catalog.=) ",
-	" <> ", " operator(pg_catalog.<>) ",
-	" >= ", " operator(pg_catalog.>=) ",
-	"@", "pg_catalog.",
-).Replace(`
+var postgresFingerprint = postgresQualified(`
 with relations as (
 	select oid, @hashtextextended(@concat_ws('/', relname, relacl, reloptions, relnamespace, relowner,
-		relpersistence, relrowsecurity, relforcerowsecurity), oid::bigint) as hash
+		relpersistence, relam, relrowsecurity, relforcerowsecurity), oid::bigint) as hash
 	from @pg_class
 	where oid >= 16384 and relkind = any ('{r,p,v,m,S,f,c}') and relpersistence <> 't'
 ), parts (owner, xmin) as (
@@ -62,4 +72,5 @@ select @concat_ws(' ',
 		where (owner = any (select @unnest(array(
 			select oid from relations
 			union all select oid from @pg_namespace where not @starts_with(nspname, 'pg_t'))))) is true),
-	(select @sum(@hashtextextended(@concat(rolname, rolsuper, rolinherit, rolbypassrls), oid::bigint)) from @pg_roles))`)
+	(select @sum(@hashtextextended(@concat(rolname, rolsuper, rolinherit, rolbypassrls), oid::bigint)) from @pg_roles)),
+	`) + postgresDistribution
