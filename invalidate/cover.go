@@ -24,7 +24,7 @@ func (l *Link) Cover(in *catalog.Catalog, read catalog.Read, signals []catalog.N
 		named = named.With(ETL)
 	}
 	watches := named | m.Blanket()
-	if named != 0 {
+	if relation, _ := in.Relation(read.Name); named != 0 || relation.ExternalStorage {
 		watches = watches.Without(Database)
 	}
 	return watches, watches != 0 || m.Self || read.Doubtful

@@ -177,8 +177,11 @@ func TestPostgresCatalogOfMoreViewsThanTheLockTableHolds(t *testing.T) {
 	const views = 4000
 	server := testdb.StartPostgres(t, "max_connections=10", "max_prepared_transactions=0")
 	in := inspect(t, server.NewDatabase(t, "pq"), fmt.Sprintf(`do $$begin for i in 1..%d loop
-		execute format('create view v%%s as select 1', i); commit; end loop; end$$`, views))
-	read := slices.DeleteFunc(in.load().Relations, func(r catalog.Relation) bool { return r.Query == "" })
+		execute format('create view v%%s as select 1', i);
+		execute format('create table t%%s (n int check (n > 0))', i); commit; end loop; end$$`, views))
+	s := in.load()
+	wantSame(t, "a check", s.relation(fmt.Sprint("t", views)).Expressions, []string{"(n > 0)"})
+	read := slices.DeleteFunc(s.Relations, func(r catalog.Relation) bool { return r.Query == "" })
 	wantSame(t, "views", len(read), views)
 }
 
@@ -240,4 +243,28 @@ func TestPostgresCatalogOfRentalShop(t *testing.T) {
 		wantSame(t, "a partition", s.relation("payment_p2022_01").Parents, []catalog.Name{s.name("payment")})
 		wantSame(t, "a built-in trigger", s.relation("film").Triggers[0].Function, s.name("pg_catalog.tsvector_update_trigger"))
 	})
+}
+
+func TestPostgresStorage(t *testing.T) {
+	target := testdb.Postgres(t)
+	role := target.Database + "_app"
+	in := inspect(t, target, "create table t (n int)", "create table u (n int)", "create table local (n int)",
+		"create access method other type table handler heap_tableam_handler",
+		"create role "+role+" login", "create schema theirs authorization "+role)
+	app := inspect(t, target.As(role), "create view theirs.pg_dist_partition as select 'local'::regclass as logicalrelid")
+	external := func(in inspector) (tables []string) {
+		s := in.load()
+		return slices.DeleteFunc([]string{"t", "u", "local"}, func(name string) bool { return !s.relation(name).ExternalStorage })
+	}
+	in.moves(in, "alter table u set access method other",
+		"create table pg_dist_partition (logicalrelid regclass)", "insert into pg_dist_partition values ('t')")
+	wantSame(t, "external tables", external(in), []string{"t", "u"})
+	wantSame(t, "without the right to read the list", external(app), []string{"t", "u", "local"})
+	app.moves(in, "grant select on pg_dist_partition to public", "delete from pg_dist_partition")
+	wantSame(t, "once t is local again", external(app), []string{"u"})
+
+	in.exec("begin", "lock table pg_dist_partition")
+	_, err := readSchema(app, app.dialect().Fingerprint)
+	wantMention(t, "lock timeout", fmt.Sprint(err))
+	in.exec("rollback")
 }
