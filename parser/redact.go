@@ -7,9 +7,9 @@ import (
 )
 
 // Redact returns a text without its comments, and with ? for each literal and
-// placeholder. A list of nothing else in brackets becomes (?, ...). The result
+// placeholder. A bracketed list of those becomes (?, ...). The result
 // ends in "..." at about limit bytes. If it is unclear where quotes end, as in
-// 'O'Brien', it ends so before the first of them.
+// 'O'Brien', it is cut before the first quote.
 func Redact(text string, s Syntax, limit int) string {
 	l := lexer{Syntax: s, text: text}
 	out := make([]byte, 0, min(len(text), limit)+len(" ..."))
@@ -67,10 +67,11 @@ func (l *lexer) isValue(kind tokenKind, before [2]string) bool {
 	return false
 }
 
-var nameLeads = setOf(". from join as into update")
+// beforeName holds the tokens after which double quotes hold a name.
+var beforeName = setOf(". from join as into update")
 
-// mayBeString judges a token in double quotes. SQLite takes it for a string if no
-// column has that name.
+// mayBeString reports whether a token in double quotes may be a string. SQLite takes
+// it for one if no column has that name.
 func (l *lexer) mayBeString(before [2]string) bool {
 	switch {
 	case l.Dialect == Postgres:
@@ -82,7 +83,7 @@ func (l *lexer) mayBeString(before [2]string) bool {
 	case l.Dialect == Generic:
 		return before[0] != "."
 	}
-	return !nameLeads[Lower(before[0])] || strings.EqualFold(before[1], "distinct")
+	return !beforeName[Lower(before[0])] || strings.EqualFold(before[1], "distinct")
 }
 
 func appendValue(out []byte) []byte {

@@ -4,6 +4,8 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -11,7 +13,7 @@ import (
 const dsnVariable = "FRESHSQL_DSN"
 
 var (
-	// dsnForm matches what no table's name does, unless that is in quotes.
+	// dsnForm tells a DSN from a table's name, which has = @ or / only inside quotes.
 	dsnForm    = regexp.MustCompile("^(?:[^\"`\\[]*[=@/]|file:|:memory:)")
 	sqliteFile = regexp.MustCompile(`(?i)\.(?:db3?|s3db|sqlite3?)$`)
 )
@@ -33,6 +35,19 @@ func takeDSN(cmd *cobra.Command, args []string) (source string, rest []string, e
 		return "", nil, usageError(cmd, "no database: set "+dsnVariable+", or give --dsn")
 	}
 	return source, rest, nil
+}
+
+// withoutDSNs keeps a misplaced DSN out of a message that repeats an argument.
+func withoutDSNs(message string, args []string) string {
+	for _, arg := range args {
+		if strings.HasPrefix(arg, "-") {
+			_, arg, _ = strings.Cut(arg, "=")
+		}
+		if strings.ContainsAny(arg, "@=") && dsnForm.MatchString(arg) {
+			message = strings.NewReplacer(strconv.Quote(arg), "[DSN]", arg, "[DSN]").Replace(message)
+		}
+	}
+	return message
 }
 
 func noTables(args []string) string {

@@ -8,7 +8,7 @@ import (
 	"github.com/freshsql/freshsql/internal/dialect"
 )
 
-// changeGroup completes install or uninstall, which do nothing by themselves.
+// changeGroup gives install or uninstall its subcommands and --print.
 func changeGroup(group *cobra.Command, commands ...*cobra.Command) *cobra.Command {
 	group.PersistentFlags().Bool("print", false, "print the SQL that this database needs, and run none of it")
 	group.AddCommand(commands...)
@@ -18,8 +18,8 @@ func changeGroup(group *cobra.Command, commands ...*cobra.Command) *cobra.Comman
 	return group
 }
 
-// changing makes an action that applies or prints what plan returns.
-func changing(done string, plan func(*cobra.Command, *database, []string) (dialect.Change, error)) action {
+// applyPlan makes an action that applies or prints what plan returns.
+func applyPlan(done string, plan func(*cobra.Command, *database, []string) (dialect.Change, error)) action {
 	return func(cmd *cobra.Command, db *database, args []string) error {
 		change, err := plan(cmd, db, args)
 		if err != nil {

@@ -54,9 +54,10 @@ func connected(check func(args []string) (problem string), act action) func(*cob
 	}
 }
 
-// nearParams are those that the commands use, and one that resembles them. To
-// pass over a slip in one would send a signal to a table that no cache reads.
-var nearParams = []string{"cache_driver", "cache_dialect", "cache_event_table", "cache_etl_query", "cache_etl_tables"}
+// checkedParams have their spelling checked, since a command that ignored a mistyped
+// one would signal through a table that no cache reads. cache_etl_tables is here only
+// so that it is not taken for a mistyped cache_event_table.
+var checkedParams = []string{"cache_driver", "cache_dialect", "cache_event_table", "cache_etl_query", "cache_etl_tables"}
 
 func connect(ctx context.Context, source string) (*database, error) {
 	rest, params, err := dsn.Split(source)
@@ -66,7 +67,7 @@ func connect(ctx context.Context, source string) (*database, error) {
 	db := &database{params: map[string]string{}}
 	for _, param := range params {
 		db.params[param.Name] = strings.TrimSpace(param.Value)
-		if hint := spelling.Hint(param.Name, nearParams); hint != "" && !slices.Contains(nearParams, param.Name) {
+		if hint := spelling.Hint(param.Name, checkedParams); hint != "" && !slices.Contains(checkedParams, param.Name) {
 			return nil, errors.New(param.Label() + ": unknown parameter" + hint)
 		}
 	}
@@ -80,7 +81,7 @@ func connect(ctx context.Context, source string) (*database, error) {
 		}
 	}
 	if db.conn.Real, err = connector.Connect(ctx); err != nil {
-		return nil, errors.New("cannot connect: " + strings.TrimPrefix(withoutPassword(err, rest), "freshsql: "))
+		return nil, errors.New("cannot connect: " + dsn.Redact(strings.TrimPrefix(err.Error(), "freshsql: "), rest))
 	}
 	kind, err := db.dialect(ctx, connector.Driver())
 	if err == nil && driverName == "sqlite" {
@@ -115,7 +116,7 @@ func checkSQLiteFile(source string) error {
 		path = cmp.Or(unescaped, uri)
 	}
 	if _, err := os.Stat(path); err != nil {
-		return errors.New("no SQLite database: " + withoutPassword(err, source))
+		return errors.New("no SQLite database: " + dsn.Redact(err.Error(), source))
 	}
 	return nil
 }
@@ -132,8 +133,8 @@ func (db *database) resolve(ctx context.Context, typed []string) (names []catalo
 	return names, nil
 }
 
-// warnUnheard speaks up if the DSN lists watches, but not the one that reads the command's signal.
-func (db *database) warnUnheard(cmd *cobra.Command, watch string) {
+// warnIfUnwatched warns if the DSN lists watches, but not the one that reads the command's signal.
+func (db *database) warnIfUnwatched(cmd *cobra.Command, watch string) {
 	if listed := db.params["cache_watch"]; listed != "" && !strings.Contains(strings.ToLower(listed), watch) {
 		cmd.PrintErrf("freshsql: caches with this DSN will not notice: its cache_watch does not list %s\n", watch)
 	}

@@ -14,7 +14,7 @@ func newExplain() *cobra.Command {
 		Long: `Say whether a statement is cached, on which tables it depends, and what it
 invalidates. The statement is not run. With - for SQL it is read from standard input.`,
 		Example: `  freshsql explain shop.db 'select * from sales where sold > current_date'`,
-		RunE:    onBench("SQL", sqlArgument, explain),
+		RunE:    withPools("SQL", sqlArgument, explain),
 	}
 	cmd.Flags().Bool("json", false, "print JSON")
 	return cmd
@@ -27,8 +27,8 @@ func sqlArgument(cmd *cobra.Command, arg string) (string, error) {
 	return arg, nil
 }
 
-func explain(cmd *cobra.Command, b *bench, text string) error {
-	x, err := b.cache.Explain(cmd.Context(), text)
+func explain(cmd *cobra.Command, p *pools, text string) error {
+	x, err := p.cache.Explain(cmd.Context(), text)
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func newInstallETL() *cobra.Command {
 		Short:   "Create the timestamp's table, for cache_watch=etl",
 		Long:    "Create the timestamp's table, for cache_watch=etl. It starts empty, and nothing is\ncached until the first stamp.",
 		Example: "  freshsql install etl && freshsql stamp",
-		RunE: connected(noTables, changing("installed the timestamp's table: caching starts at the first freshsql stamp",
+		RunE: connected(noTables, applyPlan("installed the timestamp's table: caching starts at the first freshsql stamp",
 			func(cmd *cobra.Command, db *database, _ []string) (dialect.Change, error) {
 				table, err := db.etlTable(cmd)
 				if err != nil {
@@ -40,7 +40,7 @@ func newInstallEvents() *cobra.Command {
 		Use:     "events [DSN]",
 		Short:   "Create the event table, for cache_watch=events",
 		Example: "  freshsql install events --event-table etl.changes",
-		RunE: connected(noTables, changing("installed the event table",
+		RunE: connected(noTables, applyPlan("installed the event table",
 			func(cmd *cobra.Command, db *database, _ []string) (dialect.Change, error) {
 				return db.PlanEvents(cmd.Context(), db.conn, db.eventTable(cmd))
 			})),
@@ -65,7 +65,7 @@ Partitions (PostgreSQL) and the parents of cascading keys (MySQL) get triggers
 too. A table that triggers cannot cover is skipped with a message. Run this
 again after a job replaces a table or adds a partition.`,
 		Example: `  freshsql install triggers sales public.customer '"Order Lines"'`,
-		RunE: connected(check, changing("installed the triggers",
+		RunE: connected(check, applyPlan("installed the triggers",
 			func(cmd *cobra.Command, db *database, tables []string) (dialect.Change, error) {
 				names, err := db.resolve(cmd.Context(), tables)
 				if err != nil {

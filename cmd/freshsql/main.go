@@ -22,13 +22,12 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode int) {
-	stderr = hidingDSNs(stderr, args)
 	root := newRoot()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(stderr, "freshsql:", strings.TrimPrefix(err.Error(), "freshsql: "))
+		fmt.Fprintln(stderr, "freshsql:", withoutDSNs(strings.TrimPrefix(err.Error(), "freshsql: "), args))
 		return 1
 	}
 	return 0

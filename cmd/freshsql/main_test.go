@@ -211,7 +211,7 @@ func TestNoPasswordInMessages(t *testing.T) {
 	}
 }
 
-func TestOperatorsSlips(t *testing.T) {
+func TestOperatorsMistakes(t *testing.T) {
 	eachDatabase(t, "cache_watch=events", func(t *testing.T, target testdb.Target, _ *sql.DB) {
 		succeeds(t, "installed", "install", "events")
 		succeeds(t, "purged *", "purge", "*")

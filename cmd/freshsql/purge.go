@@ -47,6 +47,6 @@ func purge(cmd *cobra.Command, db *database, tables []string) error {
 	for _, name := range names {
 		cmd.Println("purged", name)
 	}
-	db.warnUnheard(cmd, "events")
+	db.warnIfUnwatched(cmd, "events")
 	return nil
 }

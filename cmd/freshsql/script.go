@@ -9,8 +9,8 @@ import (
 
 var (
 	delimiterLine = regexp.MustCompile(`^(?i)delimiter[ \t]+['"]?([^\s'"]+)[^\n]*`)
-	// filler matches what the mysql client passes over before a statement.
-	filler = regexp.MustCompile(`^(?s)(?:\s+|(?:#|--\s)[^\n]*|/\*(?:[^!].*?)??\*/)`)
+	// spaceOrComment matches what the mysql client passes over before a statement.
+	spaceOrComment = regexp.MustCompile(`^(?s)(?:\s+|(?:#|--\s)[^\n]*|/\*(?:[^!].*?)??\*/)`)
 	// These match a quoted text, with and without backslash escapes.
 	escapedQuote = regexp.MustCompile("^(?s)(?:'(?:\\\\.|[^'\\\\])*'|\"(?:\\\\.|[^\"\\\\])*\"|`[^`]*`)")
 	plainQuote   = regexp.MustCompile("^(?:'[^']*'|\"[^\"]*\"|`[^`]*`)")
@@ -57,8 +57,8 @@ func (m *mysqlScript) step(begun bool) bool {
 	case rest[0] == '\\' && !begun:
 		command, _, _ := strings.Cut(rest, "\n")
 		m.cut(len(command))
-	case filler.MatchString(rest):
-		m.pos += len(filler.FindString(rest))
+	case spaceOrComment.MatchString(rest):
+		m.pos += len(spaceOrComment.FindString(rest))
 		return begun
 	default:
 		quote := plainQuote

@@ -34,6 +34,6 @@ func stamp(cmd *cobra.Command, db *database, _ []string) error {
 		return err
 	}
 	cmd.Println("stamped", table)
-	db.warnUnheard(cmd, "etl")
+	db.warnIfUnwatched(cmd, "etl")
 	return nil
 }

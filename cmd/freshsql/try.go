@@ -24,7 +24,7 @@ func newTry() *cobra.Command {
 A statement that may write, lock or draw from a sequence is explained but never run,
 and so is one with placeholders. With - for FILE it is read from standard input.`,
 		Example: `  freshsql try postgres://app@db/shop queries.sql`,
-		RunE:    onBench("FILE", fileArgument, try),
+		RunE:    withPools("FILE", fileArgument, try),
 	}
 	cmd.Flags().Bool("json", false, "print JSON")
 	cmd.Flags().Duration("timeout", time.Minute, "give up on one run of a statement after this long")
@@ -63,12 +63,12 @@ type trial struct {
 	Error string `json:"error,omitempty"`
 }
 
-func try(cmd *cobra.Command, b *bench, text string) error {
+func try(cmd *cobra.Command, p *pools, text string) error {
 	timeout, _ := cmd.Flags().GetDuration("timeout")
 	if timeout <= 0 {
 		return usageError(cmd, "--timeout must be above zero")
 	}
-	script := statements(text, b.syntax)
+	script := statements(text, p.syntax)
 	trials := make([]trial, len(script))
 	progress := startProgress(cmd.ErrOrStderr(), len(script))
 	var err error
@@ -77,11 +77,11 @@ func try(cmd *cobra.Command, b *bench, text string) error {
 		t := &trials[i]
 		t.Line, t.Statement, t.source = statement.Line, statement.Text, statement.Source
 		// This fails for a lost connection or an interrupt, never for the statement.
-		if t.Explanation, err = b.cache.Explain(cmd.Context(), t.source); err != nil {
+		if t.Explanation, err = p.cache.Explain(cmd.Context(), t.source); err != nil {
 			trials = trials[:i]
 			break
 		}
-		if failure := b.run(cmd.Context(), t, timeout); failure != nil {
+		if failure := p.run(cmd.Context(), t, timeout); failure != nil {
 			t.Error = failure.Error()
 		}
 		if !t.Cacheable && !t.ReadOnly && strings.Contains(t.Statement, "\u00a0") {
@@ -95,27 +95,27 @@ func try(cmd *cobra.Command, b *bench, text string) error {
 	return cmp.Or(printReport(cmd, trials, func(w io.Writer) error { return printTrials(w, trials) }), err, cmd.Context().Err())
 }
 
-func (b *bench) run(ctx context.Context, t *trial, timeout time.Duration) error {
+func (p *pools) run(ctx context.Context, t *trial, timeout time.Duration) error {
 	switch {
 	case !t.ReadOnly:
 		return nil
-	case parser.Parse(t.Statement, b.syntax, func(string) bool { return false }).Placeholders > 0:
+	case parser.Parse(t.Statement, p.syntax, func(string) bool { return false }).Placeholders > 0:
 		t.Note = "not run: its placeholders have no values"
 		return nil
 	}
-	if err := b.rehearse(ctx, t.source, timeout); err != nil {
+	if err := p.runReadOnly(ctx, t.source, timeout); err != nil {
 		return err
 	}
-	if _, err := fetch(ctx, b.cached, t.source, timeout); err != nil {
+	if _, err := fetch(ctx, p.cached, t.source, timeout); err != nil {
 		return err
 	}
-	return b.measure(ctx, t, timeout)
+	return p.measure(ctx, t, timeout)
 }
 
-// rehearse lets the database refuse a write that the catalog did not show, as in a
+// runReadOnly lets the database refuse a write that the catalog did not show, as in a
 // function that is wrongly declared pure. It also warms the database's own caches.
-func (b *bench) rehearse(ctx context.Context, query string, timeout time.Duration) error {
-	tx, err := b.bare.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+func (p *pools) runReadOnly(ctx context.Context, query string, timeout time.Duration) error {
+	tx, err := p.bare.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
 	if err != nil {
 		return err
 	}
@@ -125,33 +125,33 @@ func (b *bench) rehearse(ctx context.Context, query string, timeout time.Duratio
 }
 
 // measure takes the two pools in turn, so that both meet the same load.
-func (b *bench) measure(ctx context.Context, t *trial, timeout time.Duration) error {
+func (p *pools) measure(ctx context.Context, t *trial, timeout time.Duration) error {
 	const rounds, enough = 9, time.Second
-	before, began := b.cache.Stats(), time.Now()
+	before, began := p.cache.Stats(), time.Now()
 	var bareTimes, cachedTimes []time.Duration
-	var bare, cached reading
+	var bare, cached digest
 	for len(bareTimes) == 0 || len(bareTimes) < rounds && time.Since(began) < enough {
 		var err error
-		if bare, err = fetch(ctx, b.bare, t.source, timeout); err != nil {
+		if bare, err = fetch(ctx, p.bare, t.source, timeout); err != nil {
 			return err
 		}
-		if cached, err = fetch(ctx, b.cached, t.source, timeout); err != nil {
+		if cached, err = fetch(ctx, p.cached, t.source, timeout); err != nil {
 			return err
 		}
 		bareTimes, cachedTimes = append(bareTimes, bare.took), append(cachedTimes, cached.took)
 	}
-	after := b.cache.Stats()
-	t.Ran, t.Hit, t.Rows, t.Equal = true, after.Hits > before.Hits, bare.rows, bare.equals(cached)
+	after := p.cache.Stats()
+	t.Ran, t.Hit, t.Rows, t.Equal = true, after.Hits > before.Hits, bare.rows, bare.compare(cached)
 	t.Bare, t.Cached = median(bareTimes), median(cachedTimes)
 	if t.Cacheable && !t.Hit {
-		why, remedy := freshsql.DescribeReason(cmp.Or(risen(before.BypassesByReason, after.BypassesByReason), risen(before.MissesByReason, after.MissesByReason)))
+		why, remedy := freshsql.DescribeReason(cmp.Or(mostIncreased(before.BypassesByReason, after.BypassesByReason), mostIncreased(before.MissesByReason, after.MissesByReason)))
 		t.Note, t.Remedy = "no hit: "+why, remedy
 	}
 	return nil
 }
 
-// risen returns the reason whose count rose most.
-func risen(before, after map[string]int64) (reason string) {
+// mostIncreased returns the reason whose count rose most.
+func mostIncreased(before, after map[string]int64) (reason string) {
 	var most int64
 	for name, n := range after {
 		if n-before[name] > most {

@@ -31,7 +31,7 @@ func newDropTable(name, what string, table func(*database, *cobra.Command) (stri
 		Use:     name + " [DSN]",
 		Short:   "Drop " + what + ", if freshsql installed it",
 		Example: "  freshsql uninstall " + name,
-		RunE: connected(noTables, changing("dropped "+what,
+		RunE: connected(noTables, applyPlan("dropped "+what,
 			func(cmd *cobra.Command, db *database, _ []string) (dialect.Change, error) {
 				typed, err := table(db, cmd)
 				if err != nil {
@@ -54,7 +54,7 @@ func newUninstallTriggers() *cobra.Command {
 		Short: "Remove the tables' triggers; with no table, all of them and their log",
 		Example: `  freshsql uninstall triggers sales
   freshsql uninstall triggers`,
-		RunE: connected(func([]string) string { return "" }, changing("removed the triggers",
+		RunE: connected(func([]string) string { return "" }, applyPlan("removed the triggers",
 			func(cmd *cobra.Command, db *database, tables []string) (dialect.Change, error) {
 				names, err := db.resolve(cmd.Context(), tables)
 				if err != nil {

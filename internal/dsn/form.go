@@ -26,7 +26,8 @@ func mysqlPath(dsn string) int {
 	hasScheme := urlStart.MatchString(dsn) || strings.HasPrefix(dsn, "file:")
 	head := mysqlWithAddress.FindString(dsn)
 	if hasScheme {
-		// Only a plain sign of MySQL makes "file:" a user and "//" the start of a password.
+		// In MySQL's form "file" would be a user, and "//" the start of a password.
+		// Believe that only if a MySQL address follows.
 		if !strings.Contains(head, "@tcp(") && !strings.Contains(head, "@unix(") {
 			return 0
 		}

@@ -42,22 +42,22 @@ func Open(name, rest string) (opened driver.Connector, driverName string, err er
 		return nil, "", err
 	}
 	if opened, err = connector(driverName, rest); err != nil {
-		return nil, "", refusal(err, rest)
+		return nil, "", refusedDSN(err, rest)
 	}
 	return opened, driverName, nil
 }
 
-// refusal does not wrap its cause, which may quote the DSN.
-func refusal(cause error, dsn string) error {
-	return errors.New("freshsql: the driver refused the DSN: " + censor(cause.Error(), dsn))
+// refusedDSN does not wrap its cause, which may quote the DSN.
+func refusedDSN(cause error, dsn string) error {
+	return errors.New("freshsql: the driver refused the DSN: " + RedactParseError(cause.Error(), dsn))
 }
 
 const mysqlAdvice = "write user:password@tcp(host:3306)/database"
 
-// slips are forms that other tools take. A sure one is refused even if a driver would try it.
-var slips = []struct {
+// mistakes are forms of DSN that other tools take, with what to write instead.
+var mistakes = []struct {
 	form   *regexp.Regexp
-	sure   bool
+	always bool // refuse it even if it also looks like a driver's DSN
 	advice string
 }{
 	{regexp.MustCompile(`^(?:mysql|mariadb)(?:\+\w+)?://`), true, "the mysql driver takes no URL: " + mysqlAdvice},
@@ -72,20 +72,20 @@ func choose(name, rest string, registered []string) (string, error) {
 		return chooseByName(name, registered)
 	}
 	candidates := driversFor(rest)
-	for _, slip := range slips {
-		if slip.form.MatchString(rest) && (candidates == nil || slip.sure) {
-			return "", errors.New("freshsql: " + slip.advice + ", or add cache_driver=NAME for another driver")
+	for _, mistake := range mistakes {
+		if mistake.form.MatchString(rest) && (candidates == nil || mistake.always) {
+			return "", errors.New("freshsql: " + mistake.advice + ", or add cache_driver=NAME for another driver")
 		}
 	}
 	if candidates == nil {
-		return "", fmt.Errorf("freshsql: the form of the DSN does not tell which driver to wrap: add cache_driver=NAME; %s", listing(registered))
+		return "", fmt.Errorf("freshsql: the form of the DSN does not tell which driver to wrap: add cache_driver=NAME; %s", describeDrivers(registered))
 	}
 	for _, candidate := range candidates {
 		if slices.Contains(registered, candidate) {
 			return candidate, nil
 		}
 	}
-	return "", fmt.Errorf("freshsql: no driver for this DSN is registered: add %s, or name another with cache_driver=NAME; %s", imports(candidates...), listing(registered))
+	return "", fmt.Errorf("freshsql: no driver for this DSN is registered: add %s, or name another with cache_driver=NAME; %s", imports(candidates...), describeDrivers(registered))
 }
 
 func chooseByName(name string, registered []string) (string, error) {
@@ -97,13 +97,13 @@ func chooseByName(name string, registered []string) (string, error) {
 	}
 	switch name = strings.ToLower(name); {
 	case name == ownName:
-		return "", fmt.Errorf("freshsql: cache_driver names the real driver to wrap, not freshsql itself; %s", listing(registered))
+		return "", fmt.Errorf("freshsql: cache_driver names the real driver to wrap, not freshsql itself; %s", describeDrivers(registered))
 	case packages[name] != "":
-		return "", fmt.Errorf("freshsql: cache_driver: %s is not registered: add %s; %s", name, imports(name), listing(registered))
+		return "", fmt.Errorf("freshsql: cache_driver: %s is not registered: add %s; %s", name, imports(name), describeDrivers(registered))
 	case name == "pq":
 		name = "postgres" // the name that lib/pq registers
 	}
-	return "", fmt.Errorf("freshsql: cache_driver: no such driver is registered%s: import its package; %s", spelling.Hint(name, registered), listing(registered))
+	return "", fmt.Errorf("freshsql: cache_driver: no such driver is registered%s: import its package; %s", spelling.Hint(name, registered), describeDrivers(registered))
 }
 
 func imports(names ...string) string {
@@ -114,7 +114,7 @@ func imports(names ...string) string {
 	return strings.Join(lines, " or ")
 }
 
-func listing(registered []string) string {
+func describeDrivers(registered []string) string {
 	if len(registered) == 0 {
 		return "no driver is registered"
 	}
@@ -169,33 +169,33 @@ func connector(name, dsn string) (driver.Connector, error) {
 	}
 	opener, ok := registered.(driver.DriverContext)
 	if !ok {
-		return discreetConnector{plainConnector{registered, dsn}, dsn}, nil
+		return redactingConnector{plainConnector{registered, dsn}, dsn}, nil
 	}
 	own, err := opener.OpenConnector(dsn)
 	if err != nil {
 		return nil, err
 	}
-	return discreetConnector{own, dsn}, nil
+	return redactingConnector{own, dsn}, nil
 }
 
-// A discreetConnector censors the complaints of drivers that first read their
+// A redactingConnector redacts the parse errors of drivers that first read their
 // DSN when they connect, as lib/pq and pgx do. Other errors pass unchanged.
-type discreetConnector struct {
+type redactingConnector struct {
 	driver.Connector
 	dsn string
 }
 
-var parseComplaint = regexp.MustCompile(`^(?:pq: )?(?:cannot parse |parse "|missing "=" after )`)
+var parseError = regexp.MustCompile(`^(?:pq: )?(?:cannot parse |parse "|missing "=" after )`)
 
-func (c discreetConnector) Connect(ctx context.Context) (driver.Conn, error) {
+func (c redactingConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.Connector.Connect(ctx)
-	if err != nil && parseComplaint.MatchString(err.Error()) {
-		return nil, refusal(err, c.dsn)
+	if err != nil && parseError.MatchString(err.Error()) {
+		return nil, refusedDSN(err, c.dsn)
 	}
 	return conn, err
 }
 
-func (c discreetConnector) Close() error {
+func (c redactingConnector) Close() error {
 	if closer, ok := c.Connector.(io.Closer); ok {
 		return closer.Close()
 	}

@@ -9,7 +9,7 @@ import (
 
 // Of returns the DSN of a connector that Open made.
 func Of(c driver.Connector) (dsn string, ok bool) {
-	opened, ok := c.(discreetConnector)
+	opened, ok := c.(redactingConnector)
 	return opened.dsn, ok
 }
 
@@ -17,7 +17,7 @@ func Of(c driver.Connector) (dsn string, ok bool) {
 var transport = regexp.MustCompile(`(?i)^(host|hostaddr|port|user|dbname|tls|ssl.*|.*timeout|.*application_name|connectionAttributes)$`)
 
 // Options returns, in order of name, all parameters of a DSN that may shape results.
-// One too many only keeps two servers from sharing.
+// Listing one needlessly is safe: servers that differ in it just share no results.
 func Options(dsn string) (options []string) {
 	params := parameters(dsn)
 	slices.SortStableFunc(params, func(a, b Param) int { return strings.Compare(a.Name, b.Name) })

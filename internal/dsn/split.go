@@ -38,7 +38,7 @@ func Split(dsn string) (rest string, params []Param, err error) {
 	return splitQuery(dsn)
 }
 
-func isOurs(name string) bool {
+func isCacheParam(name string) bool {
 	return len(name) >= len(paramPrefix) && strings.EqualFold(name[:len(paramPrefix)], paramPrefix)
 }
 
@@ -63,7 +63,7 @@ func splitQuery(dsn string) (rest string, params []Param, err error) {
 		if unescaped, err := url.QueryUnescape(name); err == nil {
 			name = unescaped
 		}
-		if name = strings.Trim(name, spaces); !isOurs(name) {
+		if name = strings.Trim(name, spaces); !isCacheParam(name) {
 			if strings.Contains(pair, "?"+paramPrefix) && !secretName.MatchString(name) {
 				return "", nil, errSeparator
 			}
@@ -93,7 +93,7 @@ func unescape(p Param) (Param, error) {
 		undo = url.PathUnescape // in a URL, + is part of a password and not a space
 	}
 	value, err := undo(p.Value)
-	// A share may be typed as 5%.
+	// cache_verify=5% needs no escape.
 	if number, ok := strings.CutSuffix(p.Value, "%"); ok && strings.Trim(number, "0123456789.") == "" {
 		value, err = p.Value, nil
 	}
@@ -113,7 +113,7 @@ func splitKeywords(dsn string) (rest string, params []Param, err error) {
 			return "", nil, err
 		}
 		next := strings.TrimLeft(after, spaces)
-		if isOurs(pair.Name) {
+		if isCacheParam(pair.Name) {
 			params = append(params, newParam(pair.Name, pair.Value))
 		} else {
 			kept = append(kept, text[:len(text)-len(next)]...)
@@ -135,7 +135,7 @@ func nextPair(text string) (pair Param, after string, err error) {
 	pair.Name = text[:end]
 	after, hasValue := strings.CutPrefix(strings.TrimLeft(text[end:], spaces), "=")
 	if !hasValue {
-		if isOurs(pair.Name) {
+		if isCacheParam(pair.Name) {
 			return Param{}, "", errors.New("freshsql: a " + paramPrefix + " word in the DSN has no =value; a value with spaces needs 'single quotes'")
 		}
 		return pair, text[end:], nil

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/go-sql-driver/mysql"
-	"github.com/lib/pq"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 var splits = []struct{ dsn, rest, params string }{
@@ -77,8 +77,8 @@ func TestDriversGetAnyPassword(t *testing.T) {
 			t.Fatalf("MySQL, %q: got %q, %v, %v", password, rest, params, err)
 		}
 		quoted := strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace(password)
-		rest, params, err = Split("password='" + quoted + "' cache_redis=redis://:p@r/0 dbname=db")
-		if c, parseErr := pq.NewConfig(rest); err != nil || parseErr != nil || c.Password != password || c.Database != "db" || !slices.Equal(params, want) {
+		rest, params, err = Split("password='" + quoted + "' cache_redis=redis://:p@r/0 dbname=db sslmode=disable")
+		if c, parseErr := pgconn.ParseConfig(rest); err != nil || parseErr != nil || c.Password != password || c.Database != "db" || !slices.Equal(params, want) {
 			t.Fatalf("key=value, %q: got %q, %v, %v", password, rest, params, err)
 		}
 	}
@@ -109,6 +109,6 @@ func FuzzSplit(f *testing.F) {
 			}
 		}
 		driversFor(rest)
-		censor(dsn, rest)
+		RedactParseError(dsn, rest)
 	})
 }

@@ -11,19 +11,19 @@ import (
 	"time"
 )
 
-// A reading is a result boiled down to hashes, so that its size does not matter.
-type reading struct {
+// A digest stands for a result of any size.
+type digest struct {
 	rows int
-	// sum is the same for any order of the rows, and chain is not.
-	sum, chain uint64
-	took       time.Duration
+	// Only ordered depends on the order of the rows.
+	unordered, ordered uint64
+	took               time.Duration
 }
 
-func (r reading) equals(other reading) string {
+func (d digest) compare(other digest) string {
 	switch {
-	case r.rows != other.rows || r.sum != other.sum:
+	case d.rows != other.rows || d.unordered != other.unordered:
 		return "no"
-	case r.chain != other.chain:
+	case d.ordered != other.ordered:
 		return "reordered"
 	}
 	return "yes"
@@ -35,7 +35,7 @@ type querier interface {
 
 var rowSeed = maphash.MakeSeed()
 
-func fetch(ctx context.Context, db querier, query string, timeout time.Duration) (r reading, err error) {
+func fetch(ctx context.Context, db querier, query string, timeout time.Duration) (d digest, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	defer func() {
@@ -46,25 +46,25 @@ func fetch(ctx context.Context, db querier, query string, timeout time.Duration)
 	began := time.Now()
 	rows, err := db.QueryContext(ctx, query)
 	if err != nil {
-		return r, err
+		return d, err
 	}
 	defer rows.Close()
 	columns, err := rows.Columns()
 	if err != nil {
-		return r, err
+		return d, err
 	}
 	var hash maphash.Hash
 	hash.SetSeed(rowSeed)
 	cells := slices.Repeat([]any{hashingCell{&hash}}, len(columns))
-	for ; rows.Next(); r.rows++ {
+	for ; rows.Next(); d.rows++ {
 		hash.Reset()
 		if err := rows.Scan(cells...); err != nil {
-			return r, err
+			return d, err
 		}
-		r.sum, r.chain = r.sum+hash.Sum64(), r.chain*31+hash.Sum64()
+		d.unordered, d.ordered = d.unordered+hash.Sum64(), d.ordered*31+hash.Sum64()
 	}
-	r.took = time.Since(began)
-	return r, rows.Err()
+	d.took = time.Since(began)
+	return d, rows.Err()
 }
 
 // A hashingCell is quick for the usual types, since its time counts as the query's.

@@ -19,16 +19,16 @@ import (
 	"github.com/freshsql/freshsql/parser"
 )
 
-// A bench is one database, reached through a cache and without it.
-type bench struct {
+// pools reach one database through a cache and without it.
+type pools struct {
 	bare, cached *sql.DB
 	cache        *freshsql.Cache
 	syntax       parser.Syntax
 }
 
-// onBench makes a RunE whose last argument leads to SQL. SQL and paths look like
-// DSNs, so only the number of arguments tells whether there is one.
-func onBench(operand string, load func(*cobra.Command, string) (string, error), act func(*cobra.Command, *bench, string) error) func(*cobra.Command, []string) error {
+// withPools makes a RunE whose last argument is SQL or a file of it. Those can look
+// like a DSN, so only the number of arguments tells whether a DSN was given.
+func withPools(operand string, load func(*cobra.Command, string) (string, error), act func(*cobra.Command, *pools, string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		source := os.Getenv(dsnVariable)
 		switch flag := cmd.Flag("dsn"); {
@@ -46,21 +46,21 @@ func onBench(operand string, load func(*cobra.Command, string) (string, error), 
 		if err != nil {
 			return err
 		}
-		b, err := openBench(cmd, source)
+		p, err := openPools(cmd, source)
 		if err != nil {
 			return err
 		}
-		defer b.bare.Close()
-		defer b.cached.Close()
-		if len(statements(text, b.syntax)) == 0 {
+		defer p.bare.Close()
+		defer p.cached.Close()
+		if len(statements(text, p.syntax)) == 0 {
 			return errors.New(operand + " holds no statement")
 		}
-		return act(cmd, b, text)
+		return act(cmd, p, text)
 	}
 }
 
-func openBench(cmd *cobra.Command, source string) (*bench, error) {
-	syntax, params, err := inspect(cmd.Context(), source)
+func openPools(cmd *cobra.Command, source string) (*pools, error) {
+	syntax, params, err := detectSyntax(cmd.Context(), source)
 	if err != nil {
 		return nil, err
 	}
@@ -77,19 +77,19 @@ func openBench(cmd *cobra.Command, source string) (*bench, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &bench{syntax: syntax}
-	if b.cached, err = sql.Open("freshsql", source); err != nil {
+	p := &pools{syntax: syntax}
+	if p.cached, err = sql.Open("freshsql", source); err != nil {
 		return nil, err
 	}
-	if b.cache, err = freshsql.From(b.cached); err != nil {
-		return nil, errors.Join(err, b.cached.Close())
+	if p.cache, err = freshsql.From(p.cached); err != nil {
+		return nil, errors.Join(err, p.cached.Close())
 	}
-	b.bare = sql.OpenDB(connector)
-	return b, nil
+	p.bare = sql.OpenDB(connector)
+	return p, nil
 }
 
-// inspect finds out how the database splits text.
-func inspect(ctx context.Context, source string) (parser.Syntax, map[string]string, error) {
+// detectSyntax returns the database's rules for quotes and comments, and the cache's parameters.
+func detectSyntax(ctx context.Context, source string) (parser.Syntax, map[string]string, error) {
 	db, err := connect(ctx, source)
 	if err != nil {
 		return parser.Syntax{}, nil, err
