@@ -4,110 +4,137 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/freshsql/freshsql/internal/dsn"
 )
 
-// A line is a client that is made on first use, and again after it has lost its
-// server. An old one would go on for seconds with what it knew of the network: the
-// last dial's error, a cluster's map, or a master that has been replaced.
-type line struct {
+// A client makes a go-redis client on first use, and another after losing the
+// server. The old one would go on for seconds with an outdated map of the cluster,
+// or with a master that has been replaced.
+type client struct {
 	*settings
 
-	mu     sync.Mutex
-	client goredis.UniversalClient
+	mu      sync.Mutex
+	current goredis.UniversalClient
 	// cluster is set once a lone address has turned out to be a cluster's node.
 	cluster bool
 	closed  bool
 }
 
 // call runs use within the timeout, with more time for a transfer of size bytes.
-func (l *line) call(size int, use func(context.Context, goredis.UniversalClient) error) error {
-	err := l.attempt(size, use)
+func (c *client) call(size int, use func(context.Context, goredis.UniversalClient) error) error {
+	err := c.attempt(size, use)
 	if _, moved := goredis.IsMovedError(err); moved {
-		err = l.attempt(size, use)
+		err = c.attempt(size, use)
 	}
-	return l.discreet(err)
+	return c.redact(err)
 }
 
-func (l *line) attempt(size int, use func(context.Context, goredis.UniversalClient) error) error {
+func (c *client) attempt(size int, use func(context.Context, goredis.UniversalClient) error) error {
 	const bytesPerTimeout = 2 << 20
-	client, fresh := l.get()
-	timeout := l.timeout * time.Duration(1+size/bytesPerTimeout)
+	current, fresh := c.get()
+	timeout := c.timeout * time.Duration(1+size/bytesPerTimeout)
 	if fresh {
-		timeout += l.timeout // connecting takes several round trips
+		timeout += c.timeout // connecting takes several round trips
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	err := use(ctx, client)
-	l.put(client, err)
+	err := use(ctx, current)
+	c.put(current, err)
 	return err
 }
 
-func (l *line) get() (_ goredis.UniversalClient, fresh bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if fresh = l.client == nil; fresh {
-		o := l.settings.client
-		o.IsClusterMode = l.cluster
+func (c *client) get() (_ goredis.UniversalClient, fresh bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if fresh = c.current == nil; fresh {
+		o := c.options
+		o.IsClusterMode = c.cluster
 		o.Protocol, o.DisableIdentity = 2, true
 		o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-		o.ContextTimeoutEnabled, o.DialTimeout, o.DialerRetries = true, 2*l.timeout, 1
+		o.ContextTimeoutEnabled, o.DialTimeout, o.DialerRetries, o.Dialer = true, 2*c.timeout, 1, c.dial
 		// One retry replaces a connection that was cut while it was idle.
 		o.MaxRetries, o.MinRetryBackoff, o.MaxRetryBackoff = 1, -1, -1
-		l.client = goredis.NewUniversalClient(&o)
+		c.current = goredis.NewUniversalClient(&o)
 	}
-	return l.client, fresh
+	return c.current, fresh
 }
 
-func (l *line) put(client goredis.UniversalClient, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (c *client) put(used goredis.UniversalClient, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	_, moved := goredis.IsMovedError(err)
-	l.cluster = l.cluster || moved && l.settings.client.MasterName == ""
-	if l.client == client && (l.closed || moved || lost(err)) {
-		_ = l.dropLocked() // the call's own error says more
+	c.cluster = c.cluster || moved && c.options.MasterName == ""
+	if c.current == used && (c.closed || moved || c.needsNewClient(err)) {
+		_ = c.dropLocked() // the call's own error says more
 	}
 }
 
-// lost reports whether a new client might do better.
-func lost(err error) bool {
+// needsNewClient reports whether the server is unreachable, or no longer the master.
+func (c *client) needsNewClient(err error) bool {
+	// While only the master is down, each dial asks the sentinels again. A new client
+	// would do no better, and would announce itself in the program's log.
+	if c.options.MasterName != "" && errors.Is(err, syscall.ECONNREFUSED) && !strings.Contains(err.Error(), "sentinels") {
+		return false
+	}
 	if _, replied := errors.AsType[goredis.Error](err); replied {
 		return strings.Contains(err.Error(), "READONLY")
 	}
 	return err != nil
 }
 
-func (l *line) dropLocked() error {
-	client := l.client
-	if l.client = nil; client == nil {
+func (c *client) dropLocked() error {
+	old := c.current
+	if c.current = nil; old == nil {
 		return nil
 	}
-	return client.Close()
+	return old.Close()
 }
 
-func (l *line) close() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.closed = true
-	return l.discreet(l.dropLocked())
+func (c *client) close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.closed = true
+	return c.redact(c.dropLocked())
 }
 
-// discreet hides what a server quotes of a command that it does not know, which
-// may be a password or rows.
-func (l *line) discreet(err error) error {
+// redact hides passwords, and what a server quotes of a command that it does not
+// know, which may be rows.
+func (c *client) redact(err error) error {
 	if err == nil {
 		return nil
 	}
 	text, _, _ := strings.Cut(err.Error(), ", with args beginning with")
-	for _, password := range []string{l.settings.client.Password, l.settings.client.SentinelPassword} {
-		if password != "" {
-			text = strings.ReplaceAll(text, password, "...")
-		}
-	}
-	return fmt.Errorf("redis: %s", strings.TrimPrefix(text, "redis: "))
+	return errors.New("redis: " + dsn.Redact(strings.TrimPrefix(text, "redis: "), c.url))
 }
+
+// dial puts off a failure until the connection's first use. go-redis would log every
+// failed dial through its one logger, which is the program's, and during an outage
+// the cache tries again ten times a second.
+func (c *client) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	conn, err := goredis.NewDialer(&goredis.Options{DialTimeout: 2 * c.timeout, TLSConfig: c.options.TLSConfig})(ctx, network, addr)
+	if err != nil {
+		return failedConn{fmt.Errorf("cannot connect: %w", err)}, nil // go-redis unwraps it once
+	}
+	return conn, nil
+}
+
+// A failedConn answers reads and writes with the error of its dial.
+type failedConn struct{ err error }
+
+func (c failedConn) Read([]byte) (int, error)       { return 0, c.err }
+func (c failedConn) Write([]byte) (int, error)      { return 0, c.err }
+func (failedConn) Close() error                     { return nil }
+func (failedConn) LocalAddr() net.Addr              { return &net.TCPAddr{} }
+func (failedConn) RemoteAddr() net.Addr             { return &net.TCPAddr{} }
+func (failedConn) SetDeadline(time.Time) error      { return nil }
+func (failedConn) SetReadDeadline(time.Time) error  { return nil }
+func (failedConn) SetWriteDeadline(time.Time) error { return nil }

@@ -35,13 +35,13 @@ var (
 
 // A store has two clients, so that a write never queues behind a large result.
 type store struct {
-	boards, entries line
+	boards, entries client
 	prefix          string
 	boardLife       time.Duration
 }
 
 func newStore(s *settings) *store {
-	st := &store{boards: line{settings: s}, entries: line{settings: s}, prefix: "freshsql:", boardLife: max(24*time.Hour, s.hotLife)}
+	st := &store{boards: client{settings: s}, entries: client{settings: s}, prefix: "freshsql:", boardLife: max(24*time.Hour, s.hotLife)}
 	if s.namespace != "" {
 		st.prefix += s.namespace + ":"
 	}
@@ -104,7 +104,7 @@ func (s *store) Swap(key string, old, value []byte, life time.Duration) (*shared
 	if size > maxInline {
 		err = s.entries.call(int(size), func(ctx context.Context, c goredis.UniversalClient) (err error) {
 			if held.Value, err = c.Get(ctx, key).Bytes(); errors.Is(err, goredis.Nil) {
-				return nil // an empty value is as good as a damaged one
+				return nil // it has just expired, and the caller treats an empty value as a miss
 			}
 			return err
 		})
