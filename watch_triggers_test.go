@@ -182,3 +182,57 @@ func TestQuietPostgresSparesTheTriggersLog(t *testing.T) {
 		r.hit(sumU)
 	}
 }
+
+func TestTriggersNoticeAChildThatCameAndWent(t *testing.T) {
+	const (
+		partitioned = "create table p (k int) partition by list (k); create table p1 partition of p for values in (1)"
+		nested      = "create table p (k int) partition by list (k); create table p1 partition of p default partition by list (k);" +
+			"create table p11 partition of p1 for values in (1)"
+		inherited = "create table p (k int); create table p1 () inherits (p)"
+		formerly  = inherited + "; drop table p1"
+		fill      = "; insert into brief values (2)"
+	)
+	for name, c := range map[string]struct{ family, come, leave string }{
+		"attached":      {partitioned, "alter table p attach partition guest for values in (2)", "alter table p detach partition guest"},
+		"sub-partition": {nested, "alter table p1 attach partition guest for values in (2)", "alter table p1 detach partition guest"},
+		"inheriting":    {inherited, "alter table guest inherit p", "alter table guest no inherit p"},
+		"created":       {partitioned, "create table brief partition of p for values in (2)" + fill, "drop table brief"},
+		"only child":    {formerly, "create table brief () inherits (p)" + fill, "drop table brief"},
+		"first child":   {"create table p (k int)", "create table brief () inherits (p)" + fill, "drop table brief"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, testdb.Postgres(t), "cache_watch=triggers", c.family, "create table guest as select 2 as k")
+			r.check(r.cache.InstallTriggers(t.Context(), "p"))
+			r.warm("select count(*) from p")
+			r.exec(r.out, c.come)
+			r.fresh("select sum(k) from p")
+			r.exec(r.out, c.leave)
+			r.fresh("select sum(k) from p")
+			r.regainsHits("select sum(k) from p")
+		})
+	}
+}
+
+func TestTriggersNoticeAParentThatCameAndWent(t *testing.T) {
+	r := newTriggeredRig(t, testdb.Postgres(t), "triggers", "create table elder (v int)")
+	r.exec(r.out, "alter table t inherit elder", "update elder set v = v + 1", "alter table t no inherit elder")
+	r.fresh(totalOfT)
+}
+
+// The partition's rows leave its parent in the first of two transactions. A
+// reader keeps the second from starting, and the check spares the first from adding one.
+func TestTriggersNoticeAnUnfinishedDetach(t *testing.T) {
+	const whole = "select count(*) from p"
+	r := newRig(t, testdb.Postgres(t), "cache_watch=triggers", "create table p (k int) partition by list (k)",
+		"create table p1 partition of p (check (k is not null and k = 1)) for values in (1)", "insert into p values (1)")
+	r.check(r.cache.InstallTriggers(t.Context(), "p"))
+	r.warm(whole)
+	reader, job := r.pin(r.out), r.pin(r.out)
+	r.exec(reader, "begin", whole)
+	r.exec(job, "set lock_timeout = 10")
+	if _, err := job.ExecContext(t.Context(), "alter table p detach partition p1 concurrently"); err == nil {
+		t.Fatal("the detach did not wait for the reader")
+	}
+	r.exec(reader, "rollback")
+	r.fresh(whole)
+}

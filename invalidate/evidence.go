@@ -131,7 +131,7 @@ func (l *Link) testify(p *Proof, w watch, in *Catalog, tables []catalog.Name) bo
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		p.add("triggers")
-		for table, token := range w.tokens {
+		for table, token := range w.log.Tokens {
 			if concerns(p.board.spreads.ofTable(in, table)) {
 				p.add("triggers", table.Schema, table.Name, token)
 			}

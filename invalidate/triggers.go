@@ -25,8 +25,8 @@ type triggerWatch struct {
 	unhelped atomic.Uint64
 
 	mu        sync.Mutex
-	tokens    map[catalog.Name]string
-	before    dialect.Snapshot // taken before tokens were read, if at all
+	log       dialect.TriggerLog
+	before    dialect.Snapshot // taken before the log was read, if at all
 	lastAsked Time
 }
 
@@ -44,16 +44,16 @@ func (w *triggerWatch) ask(ctx context.Context, l *Link, asked Time) error {
 	if err != nil {
 		return err
 	}
-	tokens, current := w.asOf(snapshot)
+	log, current := w.asOf(snapshot)
 	if !current {
-		tokens, err = l.Server.m.Signals.ReadTriggers(ctx, l.Conn)
+		log, err = l.Server.m.Signals.ReadTriggers(ctx, l.Conn)
 	}
 	if err != nil {
 		snapshot = dialect.Snapshot{}
 	}
 	// With the log gone no table is covered, and other watches take them over.
 	if err == nil || errors.Is(err, dialect.ErrNoTriggers) {
-		w.apply(l.Server, tokens, snapshot, asked)
+		w.apply(l.Server, log, snapshot, asked)
 	}
 	return err
 }
@@ -76,33 +76,33 @@ func (w *triggerWatch) glance(ctx context.Context, l *Link) (dialect.Snapshot, e
 	return snapshot, nil
 }
 
-// asOf returns the last tokens if nothing has committed since before they were read.
-func (w *triggerWatch) asOf(snapshot dialect.Snapshot) (tokens map[catalog.Name]string, current bool) {
+// asOf returns the last log if nothing has committed since before it was read.
+func (w *triggerWatch) asOf(snapshot dialect.Snapshot) (log dialect.TriggerLog, current bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if snapshot == (dialect.Snapshot{}) || snapshot != w.before {
-		return nil, false
+		return log, false
 	}
 	w.unhelped.Store(0)
-	return w.tokens, true
+	return w.log, true
 }
 
-func (w *triggerWatch) apply(s *Server, tokens map[catalog.Name]string, before dialect.Snapshot, asked Time) {
+func (w *triggerWatch) apply(s *Server, log dialect.TriggerLog, before dialect.Snapshot, asked Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if asked < w.lastAsked {
 		return
 	}
 	var written []catalog.Name
-	same := len(tokens) == len(w.tokens) && w.coverage.Load() != 0
-	for name, token := range tokens {
-		old, known := w.tokens[name]
+	same := len(log.Tokens) == len(w.log.Tokens) && w.coverage.Load() != 0
+	for name, token := range log.Tokens {
+		old, known := w.log.Tokens[name]
 		same = same && known
 		if old != token {
 			written = append(written, name)
 		}
 	}
-	w.tokens, w.before, w.lastAsked = tokens, before, asked
+	w.log, w.before, w.lastAsked = log, before, asked
 	c := s.catalog.Load()
 	if same && c != nil {
 		w.counters.Report(Triggers, c.Catalog, written)
@@ -111,9 +111,9 @@ func (w *triggerWatch) apply(s *Server, tokens map[catalog.Name]string, before d
 		w.coverage.Store(coverages.Add(1))
 		w.outsideWrite(s)
 		w.echo.of = nil
-		w.health.describe(fmt.Sprint(len(tokens), " tables"))
+		w.health.describe(fmt.Sprint(len(log.Tokens), " tables"))
 	}
-	w.echo.settle(w.counters, c, func() []catalog.Name { return slices.Collect(maps.Keys(tokens)) })
+	w.echo.settle(w.counters, c, func() []catalog.Name { return slices.Collect(maps.Keys(log.Tokens)) })
 }
 
 // retryAfter ends the pause between failures once own DDL may have mended their cause.
@@ -126,10 +126,24 @@ func (w *triggerWatch) retryAfter(altered Time) {
 	}
 }
 
+// asksBeforeMiss reports whether a miss needs a new answer first. Without one:
+//
+//  1. outside: attaches a partition
+//  2. reader: misses, and stores rows that include the partition's
+//  3. outside: detaches or drops it
+//  4. reader: asks before its hit, and finds the tokens from before step 1
+//
+// TestTriggersNoticeAChildThatCameAndWent goes through these steps.
+func (w *triggerWatch) asksBeforeMiss() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.log.HasParents
+}
+
 func (w *triggerWatch) covers(table catalog.Name) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_, ok := w.tokens[table]
+	_, ok := w.log.Tokens[table]
 	return ok
 }
 

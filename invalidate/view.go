@@ -143,7 +143,7 @@ func (l *Link) Prime(ctx context.Context, watches Set) bool {
 	for cause := range watches.All() {
 		q := l.watch(cause).state()
 		since := Time(q.unexplained.Load())
-		if q.echo.due() {
+		if q.echo.due() || cause == Triggers && l.triggers().asksBeforeMiss() {
 			since = Now()
 		} else if cause == Events {
 			since = Time(l.Server.m.Counters.suspected.Load()) // as each purge is announced

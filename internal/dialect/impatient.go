@@ -6,13 +6,17 @@ import (
 	"time"
 )
 
+// lockPatience is how many milliseconds a watch's question waits for a lock. It
+// runs within a caller's deadline, and giving up costs only a miss.
+const lockPatience = "3"
+
 // The functions here run f so that its statements give up on a lock quickly.
 // They use the server's own timeout, since cancelling a context costs the
 // connection. They need a connection that is in no transaction.
 
 func postgresImpatient(ctx context.Context, c Conn, f func() error) error {
 	// SET LOCAL, because a pooler would pass a session's setting on to others.
-	return between(ctx, c, "begin isolation level repeatable read; set local lock_timeout = 100", "rollback", f)
+	return between(ctx, c, "begin isolation level repeatable read; set local lock_timeout = "+lockPatience, "rollback", f)
 }
 
 func mysqlImpatient(ctx context.Context, c Conn, f func() error) error {
@@ -25,11 +29,20 @@ func mysqlImpatient(ctx context.Context, c Conn, f func() error) error {
 }
 
 func sqliteImpatient(ctx context.Context, c Conn, f func() error) error {
+	return sqliteWaiting(ctx, c, lockPatience, f)
+}
+
+// sqliteBriefly is for reading the schema or the identity, which is rare and worth a longer wait.
+func sqliteBriefly(ctx context.Context, c Conn, f func() error) error {
+	return sqliteWaiting(ctx, c, "100", f)
+}
+
+func sqliteWaiting(ctx context.Context, c Conn, milliseconds string, f func() error) error {
 	old, err := c.Value(ctx, "pragma busy_timeout")
 	if err != nil {
 		return err
 	}
-	return between(ctx, c, "pragma busy_timeout = 100", "pragma busy_timeout = "+old, f)
+	return between(ctx, c, "pragma busy_timeout = "+milliseconds, "pragma busy_timeout = "+old, f)
 }
 
 func between(ctx context.Context, c Conn, before, after string, f func() error) (err error) {

@@ -184,20 +184,20 @@ func (s *mysqlSurvey) fault(table catalog.Name) string {
 
 const mysqlState = "select * from freshsql_state"
 
-func (m *mysqlSignals) readTriggers(ctx context.Context, c Conn) (map[catalog.Name]string, error) {
+func (m *mysqlSignals) readTriggers(ctx context.Context, c Conn) (TriggerLog, error) {
 	facts, err := m.ask(ctx, c, mysqlState)
 	if isMySQLMissingTable(err) {
-		return nil, ErrNoTriggers
+		return TriggerLog{}, ErrNoTriggers
 	}
 	if err != nil {
-		return nil, err
+		return TriggerLog{}, err
 	}
 	s, err := newMySQLSurvey(facts)
 	if err != nil {
-		return nil, err
+		return TriggerLog{}, err
 	}
 	if s.procedure == "" {
-		return nil, ErrNoTriggers
+		return TriggerLog{}, ErrNoTriggers
 	}
 	own := map[catalog.Name]string{}
 	for table, set := range s.sets {
@@ -211,7 +211,7 @@ func (m *mysqlSignals) readTriggers(ctx context.Context, c Conn) (map[catalog.Na
 			tokens[table] = token
 		}
 	}
-	return tokens, nil
+	return TriggerLog{Tokens: tokens}, nil
 }
 
 // surveyMySQL reads the view if it is there and works, and else the query given instead.

@@ -17,7 +17,7 @@ func (postgresSignals) ask(ctx context.Context, c Conn, text string) ([][]string
 	// lib/pq sends a text without arguments as it is, and the server runs its
 	// statements in one transaction. A serializable read could abort a writer.
 	if reflect.TypeOf(c.Real).String() == "*pq.conn" {
-		return c.Query(ctx, "set transaction isolation level read committed; set local lock_timeout = 100; "+text)
+		return c.Query(ctx, "set transaction isolation level read committed; set local lock_timeout = "+lockPatience+"; "+text)
 	}
 	return queryWithin(ctx, c, postgresImpatient, text)
 }

@@ -95,6 +95,21 @@ const (
   (select from pg_catalog.pg_trigger t where t.tgrelid = l.relation and t.tgname = 'freshsql_count')`
 )
 
+// postgresTriggerQuestion adds two columns to the state. The first changes when the
+// table gains or loses a parent, which rewrites its columns' rows, or when a detach
+// begins. The second is set once it has had a child: the first child rewrites its
+// row of pg_class, and later ones leave no trace on it.
+//
+// The condition runs first. It meets a lock on the log with a shorter timeout than
+// the installed function has, and needs no right to the log.
+var postgresTriggerQuestion = postgresQualified(`select s.*,
+	(select @sum(xmin::@text::bigint) from (select xmin from @pg_attribute where attrelid = t.oid
+		union all select xmin from @pg_inherits where inhrelid = t.oid) links),
+	(select relhassubclass from @pg_class c where c.oid = t.oid)
+from freshsql_triggers.freshsql_state() s (id), lateral (select case when id <> 'format' then id::@oid end) t (oid)
+where (select case when @set_config('lock_timeout', '` + lockPatience + `', true) is not null
+	then coalesce(@pg_relation_size(@to_regclass('freshsql_triggers.freshsql_log')), 0) end) is not null`)
+
 // A postgresFamily holds the edges of partitioning and inheritance, by OID.
 type postgresFamily struct{ parents, children map[string][]string }
 
@@ -108,32 +123,33 @@ func (f postgresFamily) sources(oid string) []string {
 	return reachable(f.parents, reachable(f.children, oid)...)
 }
 
-func (p postgresSignals) readTriggers(ctx context.Context, c Conn) (map[catalog.Name]string, error) {
-	rows, err := c.Query(ctx, postgresState)
+func (p postgresSignals) readTriggers(ctx context.Context, c Conn) (TriggerLog, error) {
+	rows, err := c.Query(ctx, postgresTriggerQuestion)
 	if err == nil && len(rows) == 1 && len(rows[0]) > 2 && rows[0][2] == "serializable" {
-		rows, err = p.ask(ctx, c, postgresState)
+		rows, err = p.ask(ctx, c, postgresTriggerQuestion)
 	}
 	if state := (interface{ SQLState() string })(nil); errors.As(err, &state) &&
 		(state.SQLState() == "3F000" || state.SQLState() == "42883") {
-		return nil, ErrNoTriggers
+		return TriggerLog{}, ErrNoTriggers
 	}
 	if err == nil {
 		err = checkPostgresFormat(rows)
 	}
 	if err != nil {
-		return nil, err
+		return TriggerLog{}, err
 	}
 	family, own := newPostgresFamily(), map[string]string{}
 	for _, row := range rows[1:] {
-		own[row[0]], family.parents[row[0]], family.children[row[0]] = row[3], strings.Fields(row[4]), strings.Fields(row[5])
+		own[row[0]], family.parents[row[0]], family.children[row[0]] = row[3]+" "+row[6], strings.Fields(row[4]), strings.Fields(row[5])
 	}
-	tokens := make(map[catalog.Name]string, len(own))
+	log := TriggerLog{Tokens: make(map[catalog.Name]string, len(own))}
 	for _, row := range rows[1:] {
 		if token, covered := jointToken(own, family.sources(row[0])); covered {
-			tokens[catalog.Name{Schema: row[1], Name: row[2]}] = token
+			log.Tokens[catalog.Name{Schema: row[1], Name: row[2]}] = token
+			log.HasParents = log.HasParents || row[7] == "true"
 		}
 	}
-	return tokens, nil
+	return log, nil
 }
 
 func checkPostgresFormat(state [][]string) error {

@@ -67,7 +67,7 @@ type installer interface {
 	// reclaim frees the room of deleted rows, where scans would go on paying for it.
 	reclaim(ctx context.Context, c Conn, table string) error
 
-	readTriggers(ctx context.Context, c Conn) (map[catalog.Name]string, error)
+	readTriggers(ctx context.Context, c Conn) (TriggerLog, error)
 	planInstall(ctx context.Context, c Conn, tables []catalog.Name) (Change, error)
 	planUninstall(ctx context.Context, c Conn, tables []catalog.Name) (Change, error)
 }

@@ -201,3 +201,23 @@ func TestResolveTypedNames(t *testing.T) {
 		}
 	})
 }
+
+func TestPostgresSignalsWaitOnlyAMoment(t *testing.T) {
+	server := testdb.StartPostgres(t)
+	for _, name := range []string{"pq", "pgx"} {
+		s := newStation(t, server.NewDatabase(t, name))
+		s.apply(s.PlanEvents(s.ctx, s.c, "uet"))
+		s.install("uet")
+		timeout, err := s.ReadETL(s.ctx, s.c, "select current_setting('lock_timeout')")
+		s.ok(err)
+		wantSame(t, "the question's lock timeout", timeout, "3ms")
+
+		// A wait within the installed function would have that function's timeout.
+		s.session("begin; lock table freshsql_triggers.freshsql_log")
+		_, err = s.ReadTriggers(s.ctx, s.c)
+		s.fails(err, "lock timeout")
+	}
+	if log := server.Log(); strings.Contains(log, "PL/pgSQL function") {
+		t.Errorf("the question waited within the function:\n%s", log)
+	}
+}

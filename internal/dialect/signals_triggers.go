@@ -12,11 +12,20 @@ import (
 // ErrNoTriggers is what ReadTriggers returns where there is no log.
 var ErrNoTriggers = errors.New("no triggers are installed: run freshsql install triggers TABLE, or call InstallTriggers")
 
-// ReadTriggers returns a token for each table whose every write fires a trigger
-// at present. A token changes with each committed write, and never comes back.
-func (s Signals) ReadTriggers(ctx context.Context, c Conn) (map[catalog.Name]string, error) {
+// A TriggerLog is one reading of what the triggers have logged.
+type TriggerLog struct {
+	// Tokens has a token for each table whose every write fires a trigger at
+	// present. A token changes with each committed write, and never comes back.
+	Tokens map[catalog.Name]string
+	// HasParents is set if one of those tables has or had partitions or heirs. It
+	// can then gain one and lose it again with no change to its token.
+	HasParents bool
+}
+
+// ReadTriggers reads the log.
+func (s Signals) ReadTriggers(ctx context.Context, c Conn) (TriggerLog, error) {
 	if s.admin == nil {
-		return nil, errNeedsDialect
+		return TriggerLog{}, errNeedsDialect
 	}
 	return s.admin.readTriggers(ctx, c)
 }

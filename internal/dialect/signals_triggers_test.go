@@ -24,9 +24,9 @@ func (s *station) install(tables ...string) []string {
 // token is "" if the table is not covered.
 func (s *station) token(table string) string {
 	s.Helper()
-	tokens, err := s.ReadTriggers(s.ctx, s.c)
+	log, err := s.ReadTriggers(s.ctx, s.c)
 	s.ok(err)
-	for name, token := range tokens {
+	for name, token := range log.Tokens {
 		if name.Name == table {
 			return token
 		}

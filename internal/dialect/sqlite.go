@@ -15,7 +15,7 @@ type sqlite struct{}
 var ErrBusy = errors.New("the database is locked")
 
 func (sqlite) Identify(ctx context.Context, c Conn) (id Identity, err error) {
-	err = sqliteImpatient(ctx, c, func() error {
+	err = sqliteBriefly(ctx, c, func() error {
 		id, err = sqliteIdentify(ctx, c)
 		return err
 	})

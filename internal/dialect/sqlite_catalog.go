@@ -15,7 +15,7 @@ import (
 // database. The version alone will not do: a file that is built again and
 // renamed into place often has the same one.
 func (sqlite) Fingerprint(ctx context.Context, c Conn) (fingerprint string, err error) {
-	err = sqliteImpatient(ctx, c, func() error {
+	err = sqliteBriefly(ctx, c, func() error {
 		version, err := c.Value(ctx, "pragma main.schema_version")
 		if err != nil {
 			return err
@@ -40,7 +40,7 @@ union all
 func (sqlite) Definition(ctx context.Context, c Conn) (catalog.Definition, error) {
 	var rows [][]string
 	var relations []catalog.Relation
-	err := sqliteImpatient(ctx, c, func() (err error) {
+	err := sqliteBriefly(ctx, c, func() (err error) {
 		if rows, err = c.Query(ctx, sqliteSchema); err != nil {
 			return err
 		}

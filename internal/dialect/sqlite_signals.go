@@ -119,17 +119,17 @@ func isSQLiteMissingTable(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "no such table")
 }
 
-func (q sqliteSignals) readTriggers(ctx context.Context, c Conn) (map[catalog.Name]string, error) {
+func (q sqliteSignals) readTriggers(ctx context.Context, c Conn) (TriggerLog, error) {
 	facts, err := q.ask(ctx, c, sqliteState)
 	if isSQLiteMissingTable(err) {
-		return nil, ErrNoTriggers
+		return TriggerLog{}, ErrNoTriggers
 	}
 	if err != nil {
-		return nil, err
+		return TriggerLog{}, err
 	}
 	s, err := newSQLiteSurvey(facts)
 	if err != nil {
-		return nil, err
+		return TriggerLog{}, err
 	}
 	tokens := make(map[catalog.Name]string, len(s.sets))
 	for table, set := range s.sets {
@@ -137,7 +137,7 @@ func (q sqliteSignals) readTriggers(ctx context.Context, c Conn) (map[catalog.Na
 			tokens[catalog.Name{Schema: "main", Name: table}] = s.marks["schema"] + " " + mark
 		}
 	}
-	return tokens, nil
+	return TriggerLog{Tokens: tokens}, nil
 }
 
 func surveySQLite(ctx context.Context, c Conn) (sqliteSurvey, error) {
