@@ -20,14 +20,14 @@ var errForeignPool = errors.New(`open it with sql.Open("freshsql", dsn) or NewCo
 // the pool may have none to spare, unless only the pool's own see the database.
 func (c *Cache) withSession(ctx context.Context, use func(*session) error) error {
 	pool := c.pool.Load()
-	own, err := c.connect(ctx)
+	own, err := c.open(ctx, true)
 	if err != nil {
 		return borrowInstead(ctx, pool, use, err)
 	}
-	if s := own.session; pool == nil || s.dialect() != parser.SQLite || s.Server != nil && !s.Server.Private {
-		return errors.Join(use(s), own.Close())
+	if s := own; pool == nil || s.dialect() != parser.SQLite || s.Server != nil && !s.Server.Private {
+		return errors.Join(use(s), own.close())
 	}
-	if err := own.Close(); err != nil {
+	if err := own.close(); err != nil {
 		return err
 	}
 	return borrowSoon(ctx, pool, use)

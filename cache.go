@@ -6,12 +6,15 @@ import (
 	"database/sql/driver"
 	"errors"
 	"io"
+	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/memo"
 	"github.com/freshsql/freshsql/invalidate"
+	"github.com/freshsql/freshsql/parser"
 )
 
 // How cache_size is shared out, in 64ths. The last is left for statistics.
@@ -40,6 +43,12 @@ type Cache struct {
 
 	// monitor is nil until the first connection has shown the dialect.
 	monitor atomic.Pointer[invalidate.Monitor]
+	// undetected stands in for it on a connection whose caller had no time to ask.
+	undetected *invalidate.Monitor
+	spare      spare
+	// questionCost is how long an identity last took to read, and measureAt when
+	// the spare connection may next find that out.
+	questionCost, measureAt atomic.Int64
 	// pool lends connections where a new one would not see the same database.
 	pool atomic.Pointer[sql.DB]
 	// file is the path of an SQLite database, once it is known.
@@ -69,6 +78,8 @@ func From(db *sql.DB) (cache *Cache, err error) {
 func newCache(wrapped driver.Connector, config Config) *Cache {
 	c := &Cache{config: config, wrapped: wrapped}
 	c.counters = invalidate.NewCounters(c.share(counterShare))
+	c.spare.cache = c
+	c.undetected = invalidate.NewMonitor(c.counters, invalidate.Options{Dialect: parser.Generic, Self: true, Log: config.Logger})
 	c.results = newResults(c)
 	c.histories.byPID = memo.New[pastSession](c.share(identityShare) / 2)
 	c.plans = memo.New[statement](c.share(planShare))
@@ -80,29 +91,74 @@ func (c *Cache) share(sixtyFourths int) int { return int(c.config.Size/64) * six
 
 var errClosed = errors.New("freshsql: the database is closed")
 
-func (c *Cache) connect(ctx context.Context) (_ *conn, err error) {
-	if c.closed.Load() {
-		return nil, errClosed
-	}
-	var fileBefore string
-	if file := c.file.Load(); file != nil {
-		fileBefore = dialect.FileID(*file)
-	}
-	wrapped, err := c.wrapped.Connect(ctx)
+func (c *Cache) connect(ctx context.Context) (*conn, error) {
+	s, err := c.open(ctx, false)
 	if err != nil {
 		return nil, err
 	}
-	monitor, err := c.monitorFor(ctx, wrapped)
+	return newConn(s)
+}
+
+// open makes a connection for the pool, or one of the cache's own.
+func (c *Cache) open(ctx context.Context, own bool) (_ *session, err error) {
+	if c.closed.Load() {
+		return nil, errClosed
+	}
+	s := &session{cache: c, serial: c.sessions.Add(1), changed: true, pooled: !own}
+	if file := c.file.Load(); file != nil {
+		s.fileBefore = dialect.FileID(*file)
+	}
+	connect, start := c.spare.connectPool, invalidate.Now()
+	if own {
+		connect = c.wrapped.Connect
+	}
+	wrapped, err := connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.Conn, s.Own, s.connecting = dialect.NewConn(wrapped), own, invalidate.Now()-start
+	if c.config.TrustDriver {
+		s.Known, s.ResetHook = true, false
+	}
+	// Until the database is known, nothing is cached and every write reaches everything.
+	s.monitor, s.tx.writes = c.undetected, c.counters.NewWrites()
+	s.allow(ctx, start+s.connecting, 0)
+	if _, evident := c.evidentDialect(); evident || c.monitor.Load() != nil {
+		err = s.detect(ctx)
+	} else {
+		s.briefly(ctx, func(ctx context.Context) { err = s.detect(ctx) })
+	}
 	if err != nil {
 		_ = wrapped.Close() // the first error is the cause
 		return nil, err
 	}
-	s := newSession(ctx, c, monitor, wrapped, fileBefore)
-	if s.changed && ctx.Err() != nil {
+	if !own {
+		c.spare.count(1)
+	}
+	c.histories.restore(s)
+	if !s.identify(ctx) && ctx.Err() != nil {
 		_ = s.close() // drivers give up a connection whose statement was cancelled
 		return nil, ctx.Err()
 	}
-	return newConn(s)
+	return s, nil
+}
+
+// measureQuestions is called when a caller had no time for a question of this cost.
+// The figure may be a guess or an outlier, so the spare connection takes it anew.
+func (c *Cache) measureQuestions(ctx context.Context, cost time.Duration) {
+	now, at := invalidate.Now(), c.measureAt.Load()
+	if int64(now) >= at && c.measureAt.CompareAndSwap(at, math.MaxInt64) {
+		c.spare.run(ctx, func(*invalidate.Link) bool { return true }, func(context.Context, *invalidate.Link) {
+			c.measureAt.Store(int64(invalidate.Now() + min(10*cost, time.Second)))
+		})
+	}
+}
+
+func (c *Cache) evidentDialect() (parser.Dialect, bool) {
+	if kind, named := dialect.Named(c.config.Dialect); named {
+		return kind, true
+	}
+	return dialect.Evident(c.wrapped.Driver())
 }
 
 var watchCauses = map[string]invalidate.Cause{
@@ -110,13 +166,13 @@ var watchCauses = map[string]invalidate.Cause{
 	watchEvents: invalidate.Events, watchTriggers: invalidate.Triggers,
 }
 
-func (c *Cache) monitorFor(ctx context.Context, first driver.Conn) (_ *invalidate.Monitor, err error) {
+func (c *Cache) monitorFor(ctx context.Context, first dialect.Conn) (_ *invalidate.Monitor, err error) {
 	if m := c.monitor.Load(); m != nil {
 		return m, nil
 	}
-	kind, named := dialect.Named(c.config.Dialect)
-	if !named {
-		if kind, err = dialect.Detect(ctx, dialect.Conn{Real: first}, c.wrapped.Driver()); err != nil {
+	kind, evident := c.evidentDialect()
+	if !evident {
+		if kind, err = dialect.Detect(ctx, first, c.wrapped.Driver()); err != nil {
 			return nil, err
 		}
 	}
@@ -131,6 +187,7 @@ func (c *Cache) monitorFor(ctx context.Context, first driver.Conn) (_ *invalidat
 		ETLTables:    c.config.ETLTables,
 		EventTable:   c.config.EventTable,
 		Connect:      c.wrapped.Connect,
+		Aside:        c.spare.run,
 		Log:          c.config.Logger,
 		Budget:       c.share(identityShare) / 2,
 	}
@@ -158,6 +215,7 @@ func (c *Cache) close() error {
 	if c.closed.Swap(true) {
 		return nil
 	}
+	c.spare.close()
 	c.results.close()
 	c.plans.Clear()
 	c.histories.byPID.Clear()

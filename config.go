@@ -20,6 +20,11 @@ type Config struct {
 	// it is detected.
 	Dialect string
 
+	// TrustDriver (cache_trust_driver) vouches that the driver, with its wrappers
+	// and hooks, takes no role, tenant or setting from a call's context. By default
+	// only well-known drivers are trusted so.
+	TrustDriver bool
+
 	// Watch (cache_watch) lists how the cache learns of writes from elsewhere:
 	// database, etl, events, triggers or self. The default is database, which
 	// only PostgreSQL and SQLite have.

@@ -149,7 +149,7 @@ func (c *conn) Ping(ctx context.Context) error {
 
 func (c *conn) ResetSession(ctx context.Context) error {
 	if resetter, ok := c.session.Real.(driver.SessionResetter); ok {
-		c.session.hookRan = c.session.hasHook
+		c.session.unseenChange = c.session.unseenChange || c.session.ResetHook
 		return resetter.ResetSession(ctx)
 	}
 	return nil

@@ -49,6 +49,7 @@ func (c *Config) setters() setters {
 	return setters{
 		"cache_driver":        setField(&c.Driver, nonEmpty("want the name of a registered driver, such as postgres, pgx, mysql or sqlite")),
 		"cache_dialect":       setField(&c.Dialect, nonEmpty("want postgres, mysql, sqlite or generic")),
+		"cache_trust_driver":  setField(&c.TrustDriver, parseSwitch),
 		"cache_watch":         setField(&c.Watch, nonEmptyList(wantWatches)),
 		"cache_max_staleness": setField(&c.MaxStaleness, units.ParseDuration),
 		"cache_size":          setField(&c.Size, parsePositiveSize),
@@ -151,4 +152,14 @@ func parseShare(value string) (float64, error) {
 		share /= 100
 	}
 	return share, nil
+}
+
+func parseSwitch(value string) (bool, error) {
+	switch strings.ToLower(value) {
+	case "true", "on", "yes", "1":
+		return true, nil
+	case "false", "off", "no", "0":
+		return false, nil
+	}
+	return false, errors.New("want true or false")
 }

@@ -3,88 +3,172 @@ package freshsql
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/freshsql/freshsql/invalidate"
 	"github.com/freshsql/freshsql/tiered"
 )
 
 const (
-	// maxWaits is how many leaders a read follows before it goes alone.
+	// maxWaits is how often a read may start again for the sake of an identical miss.
 	maxWaits = 3
-	// A waiter looks at its leader this often, and gives up on one that has spent
-	// slowReader with the rows in its caller's hands, or stuckLeader in all. That
-	// grows fourfold with each leader, since the query itself may be that slow.
-	glance      = 10 * time.Millisecond
-	slowReader  = 100 * time.Millisecond
-	stuckLeader = 30 * time.Second
+	// A waiter looks at its flight this often. It stops relying on a leader whose rows
+	// have spent slowReader in its caller's hands.
+	glance     = 10 * time.Millisecond
+	slowReader = 100 * time.Millisecond
 )
+
+// coldPatience is how long a statement that has never run may take before it is sent again.
+var coldPatience = 500 * time.Millisecond
+
+// A timing is how a statement's last run on the database went.
+type timing struct {
+	took atomic.Int64
+	// fruitless is set if it failed, or gave a result that cannot be stored.
+	fruitless atomic.Bool
+}
+
+func (t *timing) cost() time.Duration { return time.Duration(t.took.Load()) }
+
+// patience is how long a run may take before its connection is suspected of being silent.
+func (t *timing) patience() time.Duration {
+	if cost := t.cost(); cost > 0 {
+		return 2*cost + slowReader
+	}
+	return coldPatience
+}
+
+// A flight is the runs of one query that identical misses wait for. A waiter has
+// found, by a check of its own, that nothing changed since the first run's tick. So
+// it may take the result of any run, whatever is written meanwhile: a run that read
+// before that check read what still held at it, and a later one read during the
+// waiter's call.
+type flight struct {
+	leader *fill
+	// Guarded by flights.mu, and settled once done is closed.
+	next             *flight
+	done             chan struct{} // made by the first waiter
+	entry            *entry
+	runners, waiters int
+	ended            bool
+	// nextRun is when one waiter sends the query too. The patience then grows fourfold.
+	nextRun  invalidate.Time
+	patience time.Duration
+}
 
 // flights lets identical misses run their query once.
 type flights struct {
 	mu sync.Mutex
-	// leaders are chained by a byte of their key, which costs a miss less than a map.
-	leaders [256]*fill
+	// These are chained by a byte of their key, which costs a miss less than a map.
+	chains [256]*flight
 }
 
-// placeLocked returns the link to the leader of a key, or the end of its chain.
-func (fs *flights) placeLocked(key *tiered.Key) **fill {
-	place := &fs.leaders[key[0]]
-	for *place != nil && (*place).key != *key {
+// placeLocked returns the link to the flight of a key, or the end of its chain.
+func (fs *flights) placeLocked(key *tiered.Key) **flight {
+	place := &fs.chains[key[0]]
+	for *place != nil && (*place).leader.key != *key {
 		place = &(*place).next
 	}
 	return place
 }
 
-// join returns the fill to wait for, or nil if f now leads.
-func (fs *flights) join(f *fill) *fill {
+// join returns the flight to wait for, or nil if f now leads one.
+func (fs *flights) join(f *fill) *flight {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	place := fs.placeLocked(&f.key)
-	leader := *place
-	if leader != nil && leader.alive() {
-		if leader.done == nil {
-			leader.done = make(chan struct{})
-		}
-		return leader
+	old := *place
+	if old != nil && old.leader.alive() {
+		return old
 	}
-	if *place = f; leader != nil {
-		f.next, leader.next = leader.next, nil
+	patience := f.plan.timing.patience()
+	f.led = flight{leader: f, runners: 1, patience: patience, nextRun: invalidate.Time(f.meta.Created) + patience}
+	if f.flight, *place = &f.led, &f.led; old != nil {
+		f.led.next, old.next = old.next, nil
 	}
 	return nil
 }
 
-// leave wakes f's waiters. Unless its query ran to a verdict, one of them takes over.
-func (fs *flights) leave(f *fill, verdict bool) {
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	if place := fs.placeLocked(&f.key); *place == f {
-		*place, f.next = f.next, nil
+// leave takes f out of its flight. If its query ran to a verdict, the waiters get
+// what result returns, or go to the database. Otherwise one of them takes over.
+func (fs *flights) leave(f *fill, verdict bool, result func() *entry) {
+	fl := f.flight
+	if fl == nil {
+		return
 	}
-	if !f.left {
-		f.left, f.verdict = true, verdict
-		if f.done != nil {
-			close(f.done)
+	f.flight = nil
+	fs.mu.Lock()
+	fl.runners--
+	ends := !fl.ended && (verdict || fl.runners+fl.waiters == 0)
+	if ends {
+		fs.endLocked(fl)
+	} else if fl.runners == 0 {
+		fl.nextRun = 0
+	}
+	done := fl.done
+	fs.mu.Unlock()
+	if ends && done != nil {
+		defer close(done)
+		if result != nil {
+			fl.entry = result()
 		}
 	}
 }
 
-// wait reports whether the leader's query ran to a verdict.
-func (fs *flights) wait(ctx context.Context, leader *fill, nth int) bool {
-	ticker := time.NewTicker(glance)
-	defer ticker.Stop()
-	var waited, dawdled time.Duration
-	for dawdled < slowReader && waited < stuckLeader<<(2*(nth-1)) {
-		select {
-		case <-leader.done:
-			return leader.verdict
-		case <-ctx.Done():
-			return false
-		case <-ticker.C:
-			if waited += glance; leader.withCaller.Load() {
-				dawdled += glance
-			}
+func (fs *flights) endLocked(fl *flight) {
+	if place := fs.placeLocked(&fl.leader.key); *place == fl {
+		*place, fl.next = fl.next, nil
+	}
+	fl.ended = true
+}
+
+// wait returns the flight's result. Without one, runner is set if the caller should
+// now send the query for the other waiters too.
+func (fs *flights) wait(ctx context.Context, fl *flight, allowance invalidate.Allowance) (e *entry, runner bool) {
+	fs.mu.Lock()
+	if fl.ended {
+		fs.mu.Unlock()
+		return nil, false
+	}
+	if fl.waiters++; fl.done == nil {
+		fl.done = make(chan struct{})
+	}
+	fs.mu.Unlock()
+	defer fs.stopWaiting(fl)
+
+	var withCaller time.Duration
+	for ctx.Err() == nil && allowance.Left() > 0 && !fl.leader.plan.timing.fruitless.Load() {
+		if allowance.Wait(ctx, fl.done, glance) {
+			return fl.entry, false
+		}
+		if fl.leader.withCaller.Load() {
+			withCaller += glance
+		}
+		if ctx.Err() == nil && fs.takeTurn(fl, withCaller >= slowReader) {
+			return nil, true
 		}
 	}
-	fs.leave(leader, false)
-	return false
+	return nil, false
+}
+
+func (fs *flights) takeTurn(fl *flight, slowLeader bool) bool {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	now := invalidate.Now()
+	if fl.ended || now < fl.nextRun && (!slowLeader || fl.runners > 1) {
+		return false
+	}
+	fl.runners++
+	fl.patience *= 4
+	fl.nextRun = now + fl.patience
+	return true
+}
+
+func (fs *flights) stopWaiting(fl *flight) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if fl.waiters--; !fl.ended && fl.runners+fl.waiters == 0 {
+		fs.endLocked(fl)
+	}
 }

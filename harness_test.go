@@ -49,6 +49,7 @@ func openRig(t *testing.T, target testdb.Target, params string, adjust func(driv
 	r.check(err)
 	config.Driver, config.Logger = "", slog.New(slog.NewTextHandler(r.log, nil))
 	if adjust != nil {
+		config.TrustDriver = true
 		wrapped = adjust(wrapped, &config)
 	}
 	connector, err := NewConnector(wrapped, config)

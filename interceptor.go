@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 
+	"github.com/freshsql/freshsql/invalidate"
 	"github.com/ngrok/sqlmw"
 )
 
@@ -69,6 +70,7 @@ func (i *interceptor) StmtClose(_ context.Context, s driver.Stmt) error {
 }
 
 func (i *interceptor) ConnBeginTx(ctx context.Context, c driver.ConnBeginTx, options driver.TxOptions) (_ context.Context, tx driver.Tx, err error) {
+	i.session.begin(ctx, invalidate.Now())
 	i.session.prepareToWrite(ctx)
 	err = i.session.control(ctx, beginPlan, func() (err error) {
 		tx, err = c.BeginTx(ctx, options)

@@ -57,15 +57,14 @@ func (l *lingers) end(w *invalidate.Writes) {
 	}
 }
 
+// due reports whether it is the caller's turn to probe.
+func (l *lingers) due() bool {
+	at := l.probeAt.Load()
+	return at != 0 && int64(invalidate.Now()) >= at && l.probeAt.CompareAndSwap(at, int64(invalidate.Now()+probeInterval))
+}
+
 // probe ends the wait of each write that can no longer commit.
 func (l *lingers) probe(ctx context.Context, c dialect.Conn) {
-	at := l.probeAt.Load()
-	if at == 0 {
-		return
-	}
-	if now := invalidate.Now(); int64(now) < at || !l.probeAt.CompareAndSwap(at, int64(now+probeInterval)) {
-		return
-	}
 	l.mu.Lock()
 	writes := maps.Clone(l.writes)
 	l.mu.Unlock()

@@ -1,7 +1,6 @@
 package freshsql
 
 import (
-	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/memo"
 )
 
@@ -74,13 +73,13 @@ type pastSession struct {
 }
 
 func (h histories) keep(s *session) {
-	if pid := dialect.AnnouncedPID(s.Real); pid != "" && !s.pq && !s.cache.closed.Load() {
+	if pid := s.PID; pid != "" && !s.PQ && !s.cache.closed.Load() {
 		h.byPID.Put(pid, &pastSession{s.parsed, s.Identity.Parsing}, 1024)
 	}
 }
 
 func (h histories) restore(s *session) {
-	if past := h.byPID.Get(dialect.AnnouncedPID(s.Real)); past != nil {
+	if past := h.byPID.Get(s.PID); past != nil {
 		s.parsed, s.Identity.Parsing = past.parsed, past.parsing
 	}
 }

@@ -47,6 +47,9 @@ type plan struct {
 	diagnostic     bool
 	change         invalidate.Change
 	control        []parser.Control
+	state          []parser.StateUse
+	extension      bool
+	timing         timing
 
 	// refusal is why the result is not cached, and agedRefusal the same under MaxAge.
 	refusal, agedRefusal reason
@@ -93,7 +96,7 @@ func (p *plan) undoes() bool {
 
 // keepsParsed reports whether the server may run the call from an earlier parse.
 func (s *session) keepsParsed(c call) bool {
-	return c.prepared || s.dialect() == parser.Postgres && !s.pq
+	return c.prepared || s.PGX || s.dialect() == parser.Postgres && !s.PQ
 }
 
 // planFor returns the plan of a call, as far as the session is known.
@@ -152,16 +155,16 @@ func (s *session) basis(loose bool) basis {
 	if b.catalog != nil {
 		b.number = b.catalog.Number
 	}
-	if loose || s.changed || s.hookRan || s.tx.strayed || s.Outdated() {
+	if loose || s.changed || s.unseenChange || s.tx.strayed || s.Outdated() {
 		b.options.Path, b.options.Syntax.Unsure = nil, true
 	}
 	return b
 }
 
 func (s *session) planKey(b *basis, text string) []byte {
-	mode := byte(0)
+	mode := byte(b.options.Syntax.Dialect) << 1
 	if b.options.Syntax.Unsure {
-		mode = 1
+		mode |= 1
 	}
 	s.buf = append(append(append(s.buf[:0], s.identity[:]...), mode), text...)
 	return s.buf
@@ -179,7 +182,7 @@ func (s *session) recall(b *basis, text string) *statement {
 }
 
 func (p *plan) size() int {
-	size := 344 + 8*len(p.change.Tables) + 24*len(p.control) + p.ages.size()
+	size := 392 + 96*len(p.state) + 8*len(p.change.Tables) + 24*len(p.control) + p.ages.size()
 	if p.group != nil {
 		size += p.group.Size()
 	}
@@ -216,7 +219,7 @@ func (s *session) newPlan(b *basis, text string) *plan {
 	p.query, p.plain, p.several, p.unknown = e.Query, e.Plain, e.Statements > 1, e.Unknown
 	p.session, p.temporary, p.local, p.commits = e.Session, e.Temporary, e.Local, e.Commits
 	p.change = invalidate.Change{Tables: s.cache.counters.Tables(e.Writes), All: e.WritesAll, DDL: e.DDL, Opaque: e.Opaque}
-	p.control, p.rivals = e.Control, e.Rivals
+	p.control, p.rivals, p.state, p.extension = e.Control, e.Rivals, e.State, e.Extension
 	// A definition that a lock hid is as good as a missing name.
 	p.unknown = p.unknown || e.Refusal.Cause == catalog.Unfollowable && b.catalog != nil && b.catalog.Partial()
 	if p.query {

@@ -66,14 +66,21 @@ func (c *Cache) PurgeTables(ctx context.Context, tables ...string) (err error) {
 // turns MySQL's autocommit off. Such a connection is never the pool's.
 func (c *Cache) withCommitting(ctx context.Context, use func(*session) error) error {
 	return c.withSession(ctx, func(s *session) error {
-		if s.Identity.ManualCommit {
-			if err := s.Exec(ctx, "set autocommit = 1, completion_type = 0"); err != nil {
-				return fmt.Errorf("freshsql: %w", err)
-			}
-			s.identify(ctx)
+		if err := s.commitEach(ctx); err != nil {
+			return fmt.Errorf("freshsql: %w", err)
 		}
 		return use(s)
 	})
+}
+
+func (s *session) commitEach(ctx context.Context) error {
+	if !s.Identity.ManualCommit {
+		return nil
+	}
+	if err := s.Exec(ctx, "set autocommit = 1, completion_type = 0"); err != nil {
+		return err
+	}
+	return s.readIdentity(ctx)
 }
 
 // purgeKnown goes by the catalogs at hand, and reports whether they knew every name.

@@ -41,10 +41,12 @@ type read struct {
 
 // query answers from the cache, or else through send.
 func (s *session) query(ctx context.Context, c call, send func(context.Context) (driver.Rows, error)) (driver.Rows, error) {
-	s.endRaw()
 	r := read{call: c, callOptions: optionsOf(ctx), start: invalidate.Now()}
+	s.begin(ctx, r.start)
 	if r.bypass {
 		if use, ok := ctx.Value(borrowKey{}).(func(*session)); ok {
+			s.Own, s.Allowance = true, invalidate.Allowance{}
+			defer func() { s.Own = false }()
 			use(s)
 			return noRows{}, nil
 		}
@@ -74,6 +76,16 @@ func (s *session) query(ctx context.Context, c call, send func(context.Context) 
 		s.cache.observers.tell(ctx, why, 0)
 		return nil, err
 	}
+	if fill != nil && s.Identity.Pooled {
+		if e, err := s.fillPooled(ctx, st, send); e != nil || err != nil {
+			s.cache.observers.tell(ctx, why, 0)
+			if err != nil {
+				return nil, err
+			}
+			return s.replay.start(e.result), nil
+		}
+		*st = stream{Context: ctx, session: s, call: c, fill: st.fill, why: why, counted: r.plan}
+	}
 	rows, err := send(st)
 	if !skips(err) {
 		s.cache.observers.tell(ctx, why, 0)
@@ -93,7 +105,7 @@ func (s *session) lookUp(ctx context.Context, r *read) (*entry, *fill, reason) {
 		}
 		e, why := s.cache.results.find(r)
 		if e != nil {
-			if why = s.confirm(ctx, r, e); why == none {
+			if why = s.confirm(ctx, r, &e.Meta); why == none {
 				return e, nil, none
 			}
 		}
@@ -109,8 +121,10 @@ func (s *session) lookUp(ctx context.Context, r *read) (*entry, *fill, reason) {
 		if !s.basisHolds(r.plan) {
 			continue
 		}
-		f := s.claim(ctx, r)
-		if f == nil {
+		e, f := s.claim(ctx, r)
+		if e != nil {
+			return e, nil, none
+		} else if f == nil {
 			continue
 		}
 		if e, again := s.share(ctx, r, f); e != nil {
@@ -124,8 +138,8 @@ func (s *session) lookUp(ctx context.Context, r *read) (*entry, *fill, reason) {
 
 // admit plans the read and makes its key, or says why it bypasses the cache.
 func (s *session) admit(ctx context.Context, r *read) reason {
-	// The hook may have chosen a tenant. A scope says which, without asking.
-	if s.hookRan && r.scope == "" && !s.changed {
+	// A hook or wrapper may have chosen a tenant. A scope says which, without asking.
+	if s.unseenChange && (r.scope == "" || s.Identity.Borrowed) && !s.changed && s.dialect() != parser.Generic {
 		s.noteChange(opaquePlan)
 	}
 	st := s.statement(r.text, r.scope != "")
@@ -139,6 +153,9 @@ func (s *session) admit(ctx context.Context, r *read) reason {
 		return cancelled
 	}
 	r.maxAge = shortest(r.maxAge, st.maxAge)
+	if s.Allowance != (invalidate.Allowance{}) {
+		s.allow(ctx, r.start, r.plan.timing.cost())
+	}
 	if !s.free() || !s.basisHolds(r.plan) || r.plan.unknown || s.monitor.Watches.Has(invalidate.Triggers) {
 		if why := s.replan(ctx, r); why != none {
 			return why
@@ -151,6 +168,16 @@ func (s *session) admit(ctx context.Context, r *read) reason {
 	}
 	if why := s.refusal(r); why != none {
 		return why
+	}
+	if s.mayHoldLock(ctx, r) {
+		return holdsLock
+	}
+	if r.plan.state != nil {
+		settings, why := s.settingsKey(ctx, r)
+		if why != none {
+			return why
+		}
+		scope = strconv.Quote(scope) + settings
 	}
 	if r.prepared {
 		flags |= preparedKey
@@ -218,6 +245,10 @@ func (s *session) refusal(r *read) reason {
 	switch {
 	case s.hidden():
 		return hiddenState
+	case s.dialect() == parser.Generic && !s.Known && r.scope == "" && p.agedRefusal == none:
+		return untrustedDriver
+	case p.extension && r.scope == "" && (s.named.unnamed || !s.Known || s.ResetHook):
+		return hiddenState
 	case r.maxAge > 0 && p.agedRefusal != none:
 		return p.agedRefusal
 	case r.maxAge == 0 && p.refusal != none:
@@ -238,12 +269,12 @@ func (s *session) watchesOf(r *read) invalidate.Set {
 }
 
 // confirm brings the counters up to date, and judges the entry again.
-func (s *session) confirm(ctx context.Context, r *read, e *entry) reason {
+func (s *session) confirm(ctx context.Context, r *read, e *tiered.Meta) reason {
 	watches := s.watchesOf(r)
 	if !s.Confirm(ctx, watches, r.start) {
 		return watchFailed
 	}
-	why := s.cache.results.judge(r, &e.Meta)
+	why := s.cache.results.judge(r, e)
 	if why == invalidated && watches.Has(invalidate.Database) && r.plan.backoff.strike(e.Created) {
 		s.cache.warnOnce("backoff", "others write to this database so often that results die unused, so those are not cached; "+
 			"cache_watch=triggers tells tables apart, and cache_max_staleness asks less often")
@@ -257,7 +288,7 @@ func (s *session) confirm(ctx context.Context, r *read, e *entry) reason {
 		return invalidated
 	}
 	// A catalog that was read meanwhile has moved the epoch.
-	if why = s.cache.results.judge(r, &e.Meta); why == none {
+	if why = s.cache.results.judge(r, e); why == none {
 		r.plan.backoff.hit()
 	}
 	return why
@@ -281,27 +312,48 @@ func (s *session) admitFill(ctx context.Context, r *read) reason {
 	return none
 }
 
-// claim returns the place for the read's result. It returns nil after waiting for
-// an identical miss, whose entry the read should now look for.
-func (s *session) claim(ctx context.Context, r *read) *fill {
+// claim returns the result of an identical miss, or the place for the read's own.
+// With neither, the read must start again.
+func (s *session) claim(ctx context.Context, r *read) (*entry, *fill) {
 	f := s.cache.results.newFill(r)
 	if r.waits == maxWaits {
-		return f
+		return nil, f
 	}
-	leader := s.cache.flights.join(f)
-	if leader == nil {
+	fl := s.cache.flights.join(f)
+	if fl == nil {
 		// The last leader may have come and gone since the read looked.
 		if meta, ok := s.cache.results.store.Peek(f.key); ok && s.cache.results.judge(r, &meta) == none {
-			s.cache.flights.leave(f, false)
+			s.cache.flights.leave(f, false, nil)
 			r.waits++
-			return nil
+			return nil, nil
 		}
-		return f
+		return nil, f
 	}
-	if r.waits++; s.cache.flights.wait(ctx, leader, r.waits) {
-		r.waits = maxWaits // if that result will not do, the next would not either
+	allowance, timing := s.waitAllowance(r), &r.plan.timing
+	if timing.fruitless.Load() || invalidate.Time(fl.leader.meta.Created)+timing.cost()-invalidate.Now() > allowance.Left() {
+		return nil, f
 	}
-	return nil
+	if r.waits++; s.confirm(ctx, r, &fl.leader.meta) != none {
+		return nil, nil
+	}
+	e, runner := s.cache.flights.wait(ctx, fl, allowance)
+	if runner {
+		f.flight = fl
+		return nil, f
+	}
+	if r.waits = maxWaits; e != nil && suitsCaller(&e.Meta) {
+		return e, nil
+	}
+	return nil, nil
+}
+
+// waitAllowance bounds the wait for another's run of the query. The server's own
+// timeout counts as a deadline, since a run that meets it leaves the waiter with nothing.
+func (s *session) waitAllowance(r *read) invalidate.Allowance {
+	if s.Identity.Timeout == 0 {
+		return s.Allowance
+	}
+	return s.Allowance.Within(s.Identity.Timeout, r.start, r.plan.timing.cost())
 }
 
 // expiry returns when the result of a query sent at created expires, or zero.

@@ -22,6 +22,8 @@ const (
 	inTransaction
 	openRows
 	hiddenState
+	untrustedDriver
+	holdsLock
 	readsClock
 	unstable
 	locks
@@ -91,6 +93,10 @@ var reasonTexts = [reasons]struct{ name, why, remedy string }{
 		"close those rows first, or use another connection"},
 	hiddenState: {"session_state", "its connection has state that the cache cannot read, such as a temporary table",
 		"drop the temporary objects, or keep that work on a connection of its own"},
+	untrustedDriver: {"untrusted_driver", "its driver may take a tenant or settings from the context, and this database cannot be asked",
+		"give each read a Scope, or set cache_trust_driver=true if it does not"},
+	holdsLock: {"advisory_lock", "its connection holds an advisory lock, and a hit could be older than that",
+		"none is needed: hits resume once the lock is released"},
 	readsClock: {"clock", "it reads the clock",
 		"pass a rounded time as an argument, or accept an older result with MaxAge or /* freshsql:max_age=1m */"},
 	unstable: {"unstable", "it uses a value that its arguments and tables do not fix",

@@ -152,10 +152,12 @@ type fill struct {
 
 	// withCaller is set while the rows wait for the caller, not for the database.
 	withCaller atomic.Bool
-	// Guarded by flights.mu, and settled once done is closed.
-	next          *fill
-	done          chan struct{} // made by the first waiter
-	left, verdict bool
+	// flight is nil unless others may be waiting for the result. It is led if the fill began it.
+	flight *flight
+	led    flight
+	// discard is set if the result may not be stored, and keep if put must leave it in kept.
+	discard, keep bool
+	kept          *entry
 }
 
 // newFill takes the tick before the query is sent. Taking it afterwards allows:
@@ -185,8 +187,12 @@ func (rs *results) newFill(r *read) *fill {
 
 func (f *fill) alive() bool { return f.results.alive(f.plan.group, &f.meta) }
 
-// put completes meta and stores the result, unless a write has overtaken it.
+// put completes meta and stores the result, unless a write has overtaken it. Those
+// who wait for it get it either way.
 func (f *fill) put(data []byte, meta *tiered.Meta) {
+	if f.discard {
+		return
+	}
 	if f.alive() {
 		if f.dating != nil {
 			meta.ColdAt = f.dating.coldAt(data)
@@ -194,4 +200,14 @@ func (f *fill) put(data []byte, meta *tiered.Meta) {
 		f.results.store.Set(f.key, data, *meta)
 	}
 	f.results.past.note(&f.key, meta)
+	decode := func() *entry {
+		if result, err := codec.Decode(data); err == nil {
+			return &entry{Meta: *meta, key: f.key, result: result}
+		}
+		return nil
+	}
+	if f.keep {
+		f.kept = decode()
+	}
+	f.results.cache.flights.leave(f, true, decode)
 }

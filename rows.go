@@ -74,7 +74,7 @@ func (st *stream) open(send func(context.Context) (driver.Rows, error)) (_ conte
 	defer func() {
 		if !st.opened {
 			s.after(st.Context, st.plan, outcome{err: err})
-			if !skips(err) {
+			if st.outcome.err = err; !skips(err) {
 				st.count()
 			}
 		}
@@ -98,6 +98,12 @@ func (st *stream) open(send func(context.Context) (driver.Rows, error)) (_ conte
 }
 
 func (st *stream) count() {
+	if timing := &st.counted.timing; st.Err() == nil {
+		timing.took.Store(int64(st.cost()))
+		timing.fruitless.Store(st.outcome.err != nil || st.why >= tooLarge)
+	} else if st.cost() > timing.cost() {
+		timing.took.Store(int64(st.cost()))
+	}
 	st.session.countSent(st.counted, st.call.text, st.why, st.cost())
 }
 
@@ -117,7 +123,7 @@ func (st *stream) abandonUnlessOpen() {
 
 func (st *stream) dropFill(verdict bool) {
 	if st.fill != nil {
-		st.session.cache.flights.leave(st.fill, verdict)
+		st.session.cache.flights.leave(st.fill, verdict, nil)
 		if st.fill.lease != nil {
 			st.fill.lease.end(verdict)
 		}
@@ -253,7 +259,7 @@ func (st *stream) store() {
 		if !st.ended {
 			meta.Group |= firstRowGroup
 		}
-		if st.fill.put(data, &meta); st.fill.lease != nil && st.ended {
+		if st.fill.put(data, &meta); st.fill.lease != nil && st.ended && !st.fill.discard {
 			st.session.publish(st.Context, st.fill, data, &meta)
 		}
 	}

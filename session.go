@@ -1,10 +1,11 @@
 package freshsql
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/freshsql/freshsql/internal/catalog"
@@ -22,9 +23,6 @@ type session struct {
 	cache   *Cache
 	monitor *invalidate.Monitor
 	serial  uint64
-	// pq is set for lib/pq, which alone of the PostgreSQL drivers prepares
-	// nothing unasked.
-	pq bool
 
 	// fileBefore identifies SQLite's file just before the connection opened it.
 	fileBefore string
@@ -41,9 +39,12 @@ type session struct {
 	locked bool
 	// lastHit is the latest statement, if it was a hit on MySQL.
 	lastHit call
-	// hasHook is set if the application's own code runs when the connection is
-	// reused, and hookRan if it has since the identity was read.
-	hasHook, hookRan bool
+	// unseenChange is set if code that the cache does not see may have changed the
+	// session since its identity was read: a hook, a wrapper, or a pooler's other client.
+	unseenChange bool
+	named        namedState
+	// connecting is how long it took to open.
+	connecting time.Duration
 	// retryAt is when to try again for an identity that could not be read.
 	retryAt  invalidate.Time
 	parsed   parseHistory
@@ -53,7 +54,8 @@ type session struct {
 	streams int
 	// unannounced are purges that other servers hear of when the transaction ends.
 	unannounced []catalog.Name
-	closed      bool
+	// pooled is set if the connection is the application's.
+	pooled, closed bool
 
 	// These are reused from one read to the next.
 	buf      []byte
@@ -61,17 +63,33 @@ type session struct {
 	replay   replay
 }
 
-func newSession(ctx context.Context, c *Cache, m *invalidate.Monitor, wrapped driver.Conn, fileBefore string) *session {
-	s := &session{cache: c, monitor: m, serial: c.sessions.Add(1), changed: true, fileBefore: fileBefore}
-	s.Real = wrapped
-	s.pq = strings.HasSuffix(dialect.PackageOf(c.wrapped.Driver()), "lib/pq")
-	s.Snapshots.Prepare = s.pq
-	s.Identity.Syntax.Dialect = m.Dialect
-	s.tx.writes = c.counters.NewWrites()
-	s.hasHook = dialect.HasResetHook(wrapped)
-	c.histories.restore(s)
-	s.identify(ctx)
-	return s
+// begin starts a call.
+func (s *session) begin(ctx context.Context, start invalidate.Time) {
+	s.endRaw()
+	s.allow(ctx, start, 0)
+	s.unseenChange = s.unseenChange || !s.Known || s.Identity.Borrowed
+}
+
+func (s *session) allow(ctx context.Context, start invalidate.Time, cost time.Duration) {
+	if s.Allowance = (invalidate.Allowance{}); !s.Own {
+		s.Allowance = invalidate.AllowanceOf(ctx, start, cost)
+	}
+}
+
+// briefly calls ask, which takes a round trip or two, if the caller has the time.
+func (s *session) briefly(ctx context.Context, ask func(context.Context)) bool {
+	cost := cmp.Or(time.Duration(s.cache.questionCost.Load()), s.connecting)
+	if ctx.Err() != nil {
+		return false
+	}
+	if cost > s.Allowance.Left() && s.dialect() != parser.SQLite {
+		s.cache.measureQuestions(ctx, cost)
+		return false
+	}
+	ctx, done := invalidate.Outlive(ctx)
+	defer done()
+	ask(ctx)
+	return true
 }
 
 func (s *session) dialect() parser.Dialect { return s.monitor.Dialect }
@@ -86,42 +104,57 @@ func (s *session) hidden() bool { return s.temporary || s.Identity.Hidden }
 
 // noteChange is called for a statement that may change what the identity says.
 func (s *session) noteChange(p *plan) {
-	switch s.dialect() {
-	case parser.Generic:
+	s.parsed.changing()
+	if s.dialect() == parser.Generic {
 		s.temporary = s.temporary || p.session // there is no way to read it back
 		return
-	case parser.Postgres:
-		s.Snapshots.Reset()
 	}
 	s.changed, s.temporary = true, s.temporary || p.temporary
-	s.parsed.changing()
 }
 
 // identify reads the identity, and reports whether it could.
-func (s *session) identify(ctx context.Context) bool {
+func (s *session) identify(ctx context.Context) (identified bool) {
+	if invalidate.Now() >= s.retryAt {
+		s.briefly(ctx, func(ctx context.Context) {
+			if identified = s.readIdentity(ctx) == nil; !identified && ctx.Err() == nil {
+				s.retryAt = invalidate.Now() + time.Second
+			}
+		})
+	}
+	return identified
+}
+
+func (s *session) readIdentity(ctx context.Context) error {
+	if err := s.detect(ctx); err != nil {
+		return err
+	}
 	asked := invalidate.Now()
-	if asked < s.retryAt {
-		return false
-	}
-	id, err := s.monitor.Identify(ctx, s.Conn)
+	id, err := s.monitor.Identify(ctx, s.Conn, slices.Concat(s.named.set, s.named.read)...)
 	if err != nil {
-		if ctx.Err() == nil {
-			s.retryAt = invalidate.Now() + time.Second
-		}
-		return false
+		return err
 	}
+	s.cache.questionCost.Store(int64(invalidate.Now() - asked))
 	s.join(&id)
 	if s.Identity.ManualCommit && !id.ManualCommit {
 		s.tx.state = unsure
 	}
-	s.parsed.identified(id.Parsing != s.Identity.Parsing)
-	s.Identity, s.Identified, s.changed, s.hookRan = id, asked, false, false
+	s.parsed.identified(id.Parsing != s.Identity.Parsing && (s.Identity.Parsing != "" || s.parsed.changed))
+	s.Identity, s.Identified, s.changed, s.unseenChange = id, asked, false, false
 	if s.dialect() == parser.Postgres || s.dialect() == parser.SQLite {
 		s.temporary = false // these two list them in the identity
 	}
 	s.identity = keying.Digest(s.Server.Key, id.Settings)
 	s.View = s.monitor.View(string(s.identity[:]))
-	return true
+	return nil
+}
+
+// detect gives the session the monitor of its kind of database.
+func (s *session) detect(ctx context.Context) error {
+	m, err := s.cache.monitorFor(ctx, s.Conn)
+	if err == nil {
+		s.monitor, s.Identity.Syntax.Dialect = m, m.Dialect
+	}
+	return err
 }
 
 func (s *session) join(id *dialect.Identity) {
@@ -204,6 +237,9 @@ func (s *session) close() error {
 		}
 		if s.Server != nil {
 			s.monitor.Leave(s.Server)
+		}
+		if s.pooled {
+			s.cache.spare.count(-1)
 		}
 	}()
 	return s.Real.Close()

@@ -38,7 +38,16 @@ func (t *sharedTier) resting() bool { return int64(invalidate.Now()) < t.restUnt
 
 // swap rests after a failure for ten times as long as that took. So a node that
 // hangs costs little time, and one that only refuses to store is still read.
-func (t *sharedTier) swap(key string, old, value []byte, life time.Duration) (held *shared.Held, ok bool) {
+func (t *sharedTier) swap(allowance invalidate.Allowance, key string, old, value []byte, life time.Duration) (*shared.Held, bool) {
+	var held *shared.Held
+	var ok bool
+	if !allowance.Run(func() { held, ok = t.swapNow(key, old, value, life) }) {
+		return nil, false
+	}
+	return held, ok
+}
+
+func (t *sharedTier) swapNow(key string, old, value []byte, life time.Duration) (held *shared.Held, ok bool) {
 	start := invalidate.Now()
 	held, err := t.Swap(key, old, value, life)
 	if err != nil {

@@ -108,8 +108,8 @@ func (s *session) locate(ctx context.Context) (name, why string) {
 		kind, parts = parser.SQLite, shared.Surroundings()
 		s.cache.warnOnce("one host", "this database cannot say which it is, so its results are shared only within this host; "+remedy)
 	}
-	name, err := dialect.Instance(ctx, kind, s.Conn)
-	if err != nil {
+	var err error
+	if !s.briefly(ctx, func(ctx context.Context) { name, err = dialect.Instance(ctx, kind, s.Conn) }) || err != nil {
 		return "", "asking the database server which it is has failed"
 	}
 	digest := keying.Digest(append(parts, name, dialect.FileID(file), shared.Birth(file))...)

@@ -28,6 +28,8 @@ type lease struct {
 	key    string
 	fill   *fill
 	header shared.Header
+	// allowance is that of the fill's caller.
+	allowance invalidate.Allowance
 	// waits counts the holders that have kept it waiting. One whose driver turns the
 	// query down with ErrSkip lets go at once, and does not count.
 	waits int
@@ -39,8 +41,8 @@ type lease struct {
 	glances, dawdled int
 }
 
-func newLease(t *sharedTier, key string, evidence shared.Evidence, f *fill) *lease {
-	return &lease{tier: t, key: key, fill: f, header: shared.Header{Token: rand.Uint64(), Evidence: evidence}}
+func newLease(t *sharedTier, key string, evidence shared.Evidence, f *fill, allowance invalidate.Allowance) *lease {
+	return &lease{allowance: allowance, tier: t, key: key, fill: f, header: shared.Header{Token: rand.Uint64(), Evidence: evidence}}
 }
 
 func (l *lease) encode(kind shared.Kind, rows []byte) []byte {
@@ -56,7 +58,7 @@ func (l *lease) take(useless []byte) (held *shared.Held, ok bool) {
 	defer l.mu.Unlock()
 	l.header.Created = time.Now().UnixNano()
 	l.value = l.encode(shared.Lease, nil)
-	if held, ok = l.tier.swap(l.key, useless, l.value, leaseLife); ok && held == nil {
+	if held, ok = l.tier.swap(l.allowance, l.key, useless, l.value, leaseLife); ok && held == nil {
 		l.fill.lease, l.renewal = l, time.AfterFunc(leaseGlance, l.renew)
 	}
 	return held, ok
@@ -65,31 +67,28 @@ func (l *lease) take(useless []byte) (held *shared.Held, ok bool) {
 // follow lets the fill publish over a refusal, without making anybody wait.
 func (l *lease) follow(refusal []byte) { l.fill.lease, l.value = l, refusal }
 
-// await reports whether another server's lease, of the given age, has ended. It may
-// end with the fill holding the lease, and then reports false.
-func (l *lease) await(ctx context.Context, theirs []byte, age time.Duration) bool {
-	if l.waits == maxWaits {
-		return false
+// await waits for another server's lease, of the given age, and returns what the key
+// then holds: that same lease if its holder has outlasted the patience. It returns nil
+// if the fill now holds the lease, or must go on without.
+func (l *lease) await(ctx context.Context, theirs *shared.Held, age time.Duration) *shared.Held {
+	start, timing := invalidate.Now(), &l.fill.plan.timing
+	if l.waits == maxWaits || timing.fruitless.Load() || timing.cost()-age > l.allowance.Left() {
+		return nil
 	}
-	start := invalidate.Now()
-	for pause := 2 * time.Millisecond; l.fill.alive() && invalidate.Now()-start < stuckHolder-age; pause = min(pause*3/2, 50*time.Millisecond) {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(pause):
+	for pause := 2 * time.Millisecond; age+invalidate.Now()-start < timing.patience()<<(2*l.waits); pause = min(pause*3/2, 50*time.Millisecond) {
+		if l.allowance.Wait(ctx, nil, pause); ctx.Err() != nil || l.allowance.Left() <= 0 {
+			return nil
 		}
-		held, ok := l.take(nil)
-		if !ok || held == nil {
-			return false
-		}
-		if !bytes.Equal(held.Value, theirs) {
+		held, _ := l.take(nil)
+		if held == nil || !bytes.Equal(held.Value, theirs.Value) {
 			if invalidate.Now()-start > leaseGlance {
 				l.waits++
 			}
-			return true
+			return held
 		}
 	}
-	return false
+	l.waits++
+	return theirs
 }
 
 // renew lets go if the rows keep waiting for the caller, not for the database.
@@ -107,7 +106,7 @@ func (l *lease) renew() {
 		return
 	}
 	if l.glances%3 == 0 {
-		if held, ok := l.tier.swap(l.key, l.value, l.value, leaseLife); !ok || held != nil {
+		if held, ok := l.tier.swapNow(l.key, l.value, l.value, leaseLife); !ok || held != nil {
 			l.renewal = nil
 			return
 		}
@@ -115,21 +114,30 @@ func (l *lease) renew() {
 	l.renewal.Reset(leaseGlance)
 }
 
-func (l *lease) replaceLocked(value []byte, life time.Duration) {
+func (l *lease) replaceLocked(value []byte, life time.Duration) *shared.Held {
 	if l.renewal != nil {
 		l.renewal.Stop()
 		l.renewal = nil
 	}
-	if !l.tier.resting() {
-		l.tier.swap(l.key, l.value, value, life)
+	if l.tier.resting() {
+		return nil
 	}
+	held, _ := l.tier.swap(l.allowance.Renewed(), l.key, l.value, value, life)
+	return held
 }
 
 func (l *lease) publish(rows []byte, cost, life time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.header.Cost, l.header.Span = cost, l.header.Age(0)+life
-	l.replaceLocked(l.encode(shared.Result, rows), life)
+	result := l.encode(shared.Result, rows)
+	// A server that lost patience has taken the lease, and those who wait for it want this too.
+	if held := l.replaceLocked(result, life); held != nil && l.fill.alive() {
+		if theirs, err := shared.Decode(l.key, held.Value); err == nil && theirs.Kind == shared.Lease {
+			l.value = held.Value
+			l.replaceLocked(result, life)
+		}
+	}
 }
 
 // end frees those who wait, if nothing was published. After a verdict they all run

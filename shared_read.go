@@ -16,9 +16,6 @@ const (
 	// maxRivals is how many other servers' entries a read follows or replaces
 	// before it goes alone.
 	maxRivals = 32
-	// stuckHolder is the age past which nobody waits for a lease. A query on a dead
-	// connection can keep one for much longer.
-	stuckHolder = 2 * time.Minute
 )
 
 // A sharing is a read's state in the shared tier.
@@ -27,6 +24,9 @@ type sharing struct {
 	key     string
 	detours int
 	reasked bool
+	// awaited is set if the result is that of a lease which the read waited for. As
+	// with an identical miss here, later writes do not spoil that.
+	awaited bool
 }
 
 // prepareSharing confirms the watches as a hit would. It comes before the read takes
@@ -51,11 +51,11 @@ func (s *session) share(ctx context.Context, r *read, f *fill) (hit *entry, agai
 	again = true // stays if a driver panics
 	defer func() {
 		if hit != nil || again {
-			s.cache.flights.leave(f, false)
+			s.cache.flights.leave(f, false, nil)
 		}
 	}()
 	hit = s.fetch(ctx, r, f)
-	if f.lease == nil && (!f.alive() || !s.basisHolds(r.plan)) {
+	if f.lease == nil && !r.sharing.awaited && (!f.alive() || !s.basisHolds(r.plan)) {
 		r.sharing.detours++
 		return nil, true
 	}
@@ -70,21 +70,19 @@ func (s *session) fetch(ctx context.Context, r *read, f *fill) *entry {
 	if proof == nil {
 		return nil
 	}
-	l := newLease(s.cache.shared, r.sharing.key, proof.Evidence, f)
-	var useless []byte
-	for range maxRivals {
-		held, ok := l.take(useless)
-		if !ok || held == nil {
-			return nil
-		}
-		useless = held.Value
+	l := newLease(s.cache.shared, r.sharing.key, proof.Evidence, f, s.waitAllowance(r))
+	held, _ := l.take(nil)
+	var awaited uint64
+	for rivals := 0; held != nil && rivals < maxRivals; rivals++ {
 		theirs, err := shared.Decode(l.key, held.Value)
 		if err != nil {
+			held, _ = l.take(held.Value)
 			continue
 		}
+		followed := theirs.Token == awaited && theirs.Kind == shared.Result
 		switch age := theirs.Age(held.Left); {
 		case r.outlived(age):
-		case !proof.Accepts(&theirs.Evidence):
+		case !followed && !proof.Accepts(&theirs.Evidence):
 			if !proof.Compares(&theirs.Evidence) {
 				s.reask(ctx, r, f, age)
 			}
@@ -96,13 +94,19 @@ func (s *session) fetch(ctx context.Context, r *read, f *fill) *entry {
 			return nil
 		case theirs.Kind == shared.Result:
 			if e := f.adopt(r, theirs, age); e != nil {
+				r.sharing.awaited = followed
 				return e
 			}
 		case held.Left >= 0 && held.Left <= leaseLife:
-			if useless = nil; !l.await(ctx, held.Value, age) {
+			if !f.alive() {
 				return nil
 			}
+			if next := l.await(ctx, held, age); next != held {
+				held, awaited = next, theirs.Token
+				continue
+			}
 		}
+		held, _ = l.take(held.Value)
 	}
 	return nil
 }
@@ -157,7 +161,14 @@ func (s *session) publish(ctx context.Context, f *fill, rows []byte, meta *tiere
 	if meta.Expires != 0 {
 		life = min(life, time.Duration(meta.Expires-now))
 	}
-	if life > 0 && s.Steady(ctx) && f.alive() {
-		f.lease.publish(rows, time.Duration(meta.Cost), life)
+	steady := false
+	s.Allowance = s.Allowance.Renewed()
+	s.briefly(ctx, func(ctx context.Context) { steady = s.Steady(ctx) })
+	if life <= 0 || !steady || !f.plan.group.Unpurged(meta.Tick) {
+		return
 	}
+	if !f.alive() {
+		life = min(life, leaseLife) // only those who waited for it will accept it
+	}
+	f.lease.publish(rows, time.Duration(meta.Cost), life)
 }

@@ -29,26 +29,28 @@ func (s *session) learnSchema(ctx context.Context, p *plan) bool {
 // checkSchema compares the catalog with the database, on another connection unless
 // this one is free and may be used.
 func (s *session) checkSchema(ctx context.Context, usable bool) bool {
-	check := func(on *session) error {
-		if on.free() && !on.hidden() && on.refresh(ctx) {
-			on.InFleet(ctx, invalidate.Now()) // the first answer raises suspicion
-			at, _ := on.Suspicion()
-			on.Check(ctx, at)
+	check := func(ctx context.Context, on *session) bool {
+		if !on.refresh(ctx) {
+			return false
 		}
-		return nil
+		on.InFleet(ctx, invalidate.Now()) // the first answer raises suspicion
+		at, _ := on.Suspicion()
+		return on.Check(ctx, at)
 	}
-	t, start := s.cache.shared, invalidate.Now()
 	if usable && s.free() && !s.hidden() {
-		_ = check(s) // it has no error to give
-	} else if int64(start) >= t.asideAt.Load() {
-		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-		defer cancel()
-		_ = s.cache.withCommitting(ctx, check) // the suspicion stays
+		check(ctx, s)
+	} else if t, server := s.cache.shared, s.Server; int64(invalidate.Now()) >= t.asideAt.Load() {
+		done := make(chan struct{})
+		t.asideAt.Store(int64(invalidate.Now() + time.Second))
+		s.cache.spare.run(ctx, func(l *invalidate.Link) bool { return l.Server == server }, func(ctx context.Context, l *invalidate.Link) {
+			defer close(done)
+			if l != nil && check(ctx, s.cache.spare.session) {
+				t.asideAt.Store(0)
+			}
+		})
+		s.Allowance.Wait(ctx, done, 5*time.Second)
 	}
 	_, cleared := s.Suspicion()
-	if !cleared {
-		t.asideAt.Store(int64(invalidate.Now() + time.Second))
-	}
 	return cleared
 }
 

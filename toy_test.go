@@ -77,7 +77,7 @@ func (d *toy) rig(t *testing.T) *rig {
 	t.Helper()
 	twin := *d
 	r := &rig{t: t, out: sql.OpenDB(&twin), log: &logBook{}}
-	connector, err := NewConnector(d, Config{Dialect: "generic", Watch: []string{"self"}})
+	connector, err := NewConnector(d, Config{Dialect: "generic", TrustDriver: true, Watch: []string{"self"}})
 	r.check(err)
 	r.app = sql.OpenDB(connector)
 	t.Cleanup(func() { r.check(r.app.Close()); r.check(r.out.Close()) })

@@ -118,8 +118,10 @@ func (s *session) resolveTransaction(ctx context.Context) {
 	if t.state != unsure || s.streams > 0 || s.Identity.ManualCommit {
 		return
 	}
-	switch inside, err := s.monitor.Asker.InTransaction(ctx, s.Conn); {
-	case err != nil:
+	var inside bool
+	var err error
+	switch asked := s.briefly(ctx, func(ctx context.Context) { inside, err = s.monitor.Asker.InTransaction(ctx, s.Conn) }); {
+	case !asked, err != nil:
 	case inside:
 		t.state, t.bySavepoint = open, s.dialect() == parser.SQLite
 	default:

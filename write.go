@@ -16,7 +16,7 @@ var errPanicked = errors.New("the driver panicked")
 
 // exec sends a statement that returns no rows.
 func (s *session) exec(ctx context.Context, c call, send func() (driver.Result, error)) (result driver.Result, err error) {
-	s.endRaw()
+	s.begin(ctx, invalidate.Now())
 	p, schemas := s.planToSend(ctx, c)
 	if p.purge != nil {
 		return driver.RowsAffected(0), s.purgeCall(ctx, p.purge, c.args)
@@ -63,7 +63,8 @@ func (s *session) prepareToWrite(ctx context.Context) {
 // write may as well invalidate everything.
 func (s *session) planToSend(ctx context.Context, c call) (p *plan, schemas uint64) {
 	schemas = s.cache.counters.Schemas()
-	if s.dialect() == parser.Postgres && !s.pq && keying.Rewrites(c.args) {
+	if s.dialect() == parser.Postgres && !s.PQ && keying.Rewrites(c.args) {
+		s.named.note(opaquePlan, nil, s.dialect())
 		return opaquePlan, schemas
 	}
 	p = s.planFor(ctx, c).plan
@@ -84,8 +85,14 @@ func (s *session) planToSend(ctx context.Context, c call) (p *plan, schemas uint
 
 // noteSending does what is left once the plan of a call is settled.
 func (s *session) noteSending(ctx context.Context, c call, p *plan) {
-	if p.query && p.refusal == none && s.free() {
-		s.cache.lingers.probe(ctx, s.Conn)
+	if p.query && p.refusal == none && s.free() && s.cache.lingers.due() {
+		s.briefly(ctx, func(ctx context.Context) { s.cache.lingers.probe(ctx, s.Conn) })
+	}
+	s.named.note(p, c.args, s.dialect())
+	if p.session && s.dialect() == parser.SQLite && s.Server != nil && !s.Own {
+		// journal_mode and locking_mode fail while another connection has the file open.
+		s.cache.spare.close()
+		s.Server.Release()
 	}
 	if s.keepsParsed(c) {
 		s.parsed.note(p)
@@ -140,7 +147,7 @@ func (s *session) after(ctx context.Context, p *plan, o outcome) {
 		}
 		return
 	}
-	if p.session || p.change.DDL {
+	if p.session || p.change.DDL || p.local && s.named.read != nil {
 		s.noteChange(p)
 	}
 	s.advance(p, o.err == nil && !o.unseen)
@@ -189,7 +196,7 @@ func (s *session) mayYetCommit(err error) bool {
 	case errors.Is(err, driver.ErrBadConn):
 		// It should mean that nothing was sent, but lib/pq also returns it when
 		// the connection ends before the reply.
-		return s.pq
+		return !s.PGX && m.Dialect != parser.MySQL && (s.PQ || m.Dialect == parser.Postgres)
 	}
 	return errors.Is(err, errPanicked) || dialect.Interrupted(err)
 }
@@ -198,6 +205,7 @@ func (s *session) mayYetCommit(err error) bool {
 func (s *session) beginRaw() {
 	if !s.tx.raw {
 		s.before(context.Background(), s.rawPlan(), s.cache.counters.Schemas())
+		s.named.note(s.rawPlan(), nil, s.dialect())
 		s.tx.raw = true
 	}
 }

@@ -48,17 +48,18 @@ type board struct {
 func newBoard(f *Fleet, name string) *board {
 	b := &board{fleet: f, name: name, marks: map[string]uint64{}}
 	b.health, b.limit, b.patience = f.health, 1, time.Minute // the store gives up by itself
+	b.offline, b.margin = true, time.Second
 	return b
 }
 
 // heard reports whether the local counters have all that was raised before since,
 // for a read that began at start.
-func (b *board) heard(ctx context.Context, since, start Time) bool {
+func (b *board) heard(ctx context.Context, l *Link, since, start Time) bool {
 	if !b.fresh(since) {
 		if b.failing.Load() {
-			b.retry(retryInterval)
+			b.retry(retryInterval, l.Allowance)
 		}
-		if b.failing.Load() || !b.confirm(ctx, since, b.ask) {
+		if b.failing.Load() || !b.confirm(ctx, l, since, b.ask) {
 			return false
 		}
 	}
@@ -66,7 +67,7 @@ func (b *board) heard(ctx context.Context, since, start Time) bool {
 }
 
 // ask leaves failures to the board: the poll would let readers wait for its retries.
-func (b *board) ask(Time) error {
+func (b *board) ask(context.Context, *Link, Time) error {
 	if b.failing.Load() || !b.exchange() {
 		return errInconclusive
 	}
@@ -104,15 +105,15 @@ func (b *board) send() bool {
 	case b.fleet.closed.Load():
 		return b.exchange()
 	case b.failing.Load():
-		b.retry(0)
+		b.retry(0, Allowance{})
 		return b.idle()
 	}
-	return b.confirm(context.Background(), Now(), b.ask)
+	return b.confirm(context.Background(), &Link{}, Now(), b.ask)
 }
 
 // retry starts an exchange in the background, unless one runs or the last failed
 // less than pause ago. A store that is back answers within the short wait.
-func (b *board) retry(pause time.Duration) {
+func (b *board) retry(pause time.Duration, allowance Allowance) {
 	b.mu.Lock()
 	var done chan struct{}
 	if Now()-b.failedAt >= pause {
@@ -120,10 +121,7 @@ func (b *board) retry(pause time.Duration) {
 	}
 	b.mu.Unlock()
 	if done != nil {
-		select {
-		case <-done:
-		case <-time.After(retryWait):
-		}
+		allowance.Wait(context.Background(), done, retryWait)
 	}
 }
 

@@ -27,6 +27,12 @@ func (l *Link) Cover(in *catalog.Catalog, read catalog.Read, signals []catalog.N
 	if relation, _ := in.Relation(read.Name); named != 0 || relation.ExternalStorage {
 		watches = watches.Without(Database)
 	}
+	if l.Server.late && !named.Has(Triggers) {
+		if l.Server.database == nil {
+			return watches, false
+		}
+		watches = watches.With(Database)
+	}
 	return watches, watches != 0 || m.Self || read.Doubtful
 }
 

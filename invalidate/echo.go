@@ -45,9 +45,9 @@ func (e *echo) due() bool {
 
 // confirm does not let a stamp or an event row that this cache wrote itself wait
 // for the next poll. A trigger's echo can wait: it tells nothing new.
-func (q *question) confirm(ctx context.Context, since Time, ask func(asked Time) error) bool {
+func (q *question) confirm(ctx context.Context, l *Link, since Time, ask ask) bool {
 	if (q.cause == ETL || q.cause == Events) && q.echo.due() {
 		since = Now()
 	}
-	return q.poll.confirm(ctx, since, ask)
+	return q.poll.confirm(ctx, l, since, ask)
 }

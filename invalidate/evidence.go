@@ -34,14 +34,14 @@ type Proof struct {
 // heardFleet reports whether the fleet allows hits and fills. Only under self does
 // it carry news that no other watch would bring.
 func (l *Link) heardFleet(ctx context.Context, since, start Time) bool {
-	return l.Server.board.heard(ctx, since, start) || !l.Server.m.Self
+	return l.Server.board.heard(ctx, l, since, start) || !l.Server.m.Self
 }
 
 // InFleet reports whether the shared counters can be relied on, for a read that
 // began at start.
 func (l *Link) InFleet(ctx context.Context, start Time) bool {
 	b := l.Server.board
-	return b != nil && b.heard(ctx, start-l.Server.m.MaxStaleness, start) && !b.failing.Load()
+	return b != nil && b.heard(ctx, l, start-l.Server.m.MaxStaleness, start) && !b.failing.Load()
 }
 
 // Proof is called after Confirm and InFleet, and after the read has taken its tick:
@@ -199,7 +199,7 @@ func (l *Link) Steady(ctx context.Context) bool {
 	if l.Server.m.Dialect != parser.Postgres {
 		return true
 	}
-	snapshot, err := l.Snapshots.Read(ctx, l.Conn)
+	snapshot, err := l.snapshot(ctx)
 	return err == nil && l.Server.observe(snapshot)
 }
 

@@ -50,7 +50,10 @@ type Options struct {
 	EventTable   string
 	// Connect opens a connection of the wrapped driver for the monitor's own use.
 	Connect func(context.Context) (driver.Conn, error)
-	Log     *slog.Logger
+	// Aside calls job in the background, with the cache's spare connection if alike
+	// accepts that, or else with nil.
+	Aside func(ctx context.Context, alike func(*Link) bool, job func(context.Context, *Link))
+	Log   *slog.Logger
 	// Budget bounds the bytes that are kept about identities.
 	Budget int
 }
@@ -106,8 +109,8 @@ func (m *Monitor) Statuses() []Status {
 }
 
 // Identify reads a connection's identity, and records how that went.
-func (m *Monitor) Identify(ctx context.Context, c dialect.Conn) (dialect.Identity, error) {
-	id, err := m.Asker.Identify(ctx, c)
+func (m *Monitor) Identify(ctx context.Context, c dialect.Conn, settings ...string) (dialect.Identity, error) {
+	id, err := m.Asker.Identify(ctx, c, settings...)
 	if err == nil {
 		m.session.answered()
 	} else if ctx.Err() == nil {
@@ -140,7 +143,11 @@ func (m *Monitor) Join(id *dialect.Identity) *Server {
 func (m *Monitor) Leave(left *Server) {
 	m.mu.Lock()
 	left.users--
+	last := left.users == 0
 	m.mu.Unlock()
+	if last {
+		left.Release()
+	}
 	m.sweep()
 }
 
@@ -154,8 +161,8 @@ func (m *Monitor) Close() {
 }
 
 func (m *Monitor) sweep() {
-	var dropped []*Server
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	spare := 2
 	for i, s := range slices.Backward(m.servers) {
 		if s.users > 0 {
@@ -165,12 +172,7 @@ func (m *Monitor) sweep() {
 			spare--
 			continue
 		}
-		dropped = append(dropped, s)
 		m.servers = slices.Delete(m.servers, i, i+1)
-	}
-	m.mu.Unlock()
-	for _, s := range dropped {
-		s.close()
 	}
 }
 

@@ -37,7 +37,7 @@ func (b *pollBench) begin() Time {
 func (b *pollBench) reader(ctx context.Context, since Time) <-chan bool {
 	confirmed := make(chan bool, 1)
 	go func() {
-		confirmed <- b.confirm(ctx, since, func(Time) error {
+		confirmed <- b.confirm(ctx, &Link{Server: &Server{}}, since, func(context.Context, *Link, Time) error {
 			answer := make(chan error)
 			b.questions <- answer
 			return <-answer

@@ -5,13 +5,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/parser"
 )
-
-// SchemaInterval is how old the last check of the schema may be at a hit.
-const SchemaInterval = 5 * time.Second
 
 // A Link is one connection, lent to the watches for their questions.
 type Link struct {
@@ -22,15 +18,14 @@ type Link struct {
 	Identified Time
 	Server     *Server
 	View       *View
+	// Allowance is that of the call that the connection is serving.
+	Allowance Allowance
+	// Own is set while the connection serves the cache, and no caller.
+	Own bool
 }
 
-// A Catalog is a server's schema as it was last read.
-type Catalog struct {
-	*catalog.Catalog
-	// Number is different for each one that is read.
-	Number      uint64
-	fingerprint string
-	asked       Time
+func (l *Link) snapshot(ctx context.Context) (dialect.Snapshot, error) {
+	return l.Snapshots.Read(ctx, l.Conn, l.Identity.Backend != nil)
 }
 
 // A Server is one database, with its catalog and the watches that see all of it.
@@ -39,11 +34,16 @@ type Server struct {
 	Key string
 	// Private is set if the server is one connection's own.
 	Private bool
+	// late is set if writes that the user vouches to report may show only later, as on a standby.
+	late bool
 
-	m        *Monitor
-	users    int // guarded by m.mu
-	catalog  atomic.Pointer[Catalog]
-	checks   poll
+	m       *Monitor
+	users   int // guarded by m.mu
+	catalog atomic.Pointer[Catalog]
+	// checks compare the fingerprint, and loads read the catalog.
+	checks, loads poll
+	// differed is when the latest catalog that a check found outdated was asked for.
+	differed atomic.Int64
 	compared atomic.Pointer[comparison]
 	database databaseWatch
 	triggers *triggerWatch
@@ -62,7 +62,8 @@ type databaseWatch interface {
 	// after it, whatever its outcome.
 	committing(ctx context.Context, l *Link, inTransaction bool) Commit
 	committed(ctx context.Context, l *Link, c Commit)
-	close()
+	// release closes any connection of the watch's own, until its next question.
+	release()
 }
 
 // A Commit is an own commit on its way.
@@ -78,10 +79,17 @@ type Commit struct {
 func (m *Monitor) newServer(id *dialect.Identity, key string) *Server {
 	s := &Server{Key: key, Private: id.Private, m: m, board: m.Counters.fleet.join(m.Dialect, id)}
 	m.poll(&s.checks, Schema, 1)
-	s.checks.patience = 5 * time.Second
+	m.poll(&s.loads, Schema, 1)
+	s.checks.patience, s.checks.margin = 5*time.Second, ample
+	s.loads.patience, s.loads.margin = 5*time.Second, unlimited
+	if m.Dialect == parser.Generic {
+		s.checks.offline, s.checks.margin, s.loads.offline, s.loads.margin = true, -unlimited, true, -unlimited
+	}
+	// A result that is read between the report of a write and its replay would stay.
+	s.late = m.Self && id.Standby && (id.Follows || m.Counters.fleet != nil)
 	s.reloaded.Store(id.Reloaded)
 	switch {
-	case !m.Watches.Has(Database):
+	case !m.Watches.Has(Database) && (!s.late || !id.Follows):
 	case m.Dialect == parser.Postgres:
 		s.database = newSnapshotWatch(s)
 	default:
@@ -93,89 +101,11 @@ func (m *Monitor) newServer(id *dialect.Identity, key string) *Server {
 	return s
 }
 
-func (s *Server) close() {
+// Release lets go of SQLite's file, which some pragmas need to have to themselves.
+func (s *Server) Release() {
 	if s.database != nil {
-		s.database.close()
+		s.database.release()
 	}
-}
-
-// Catalog returns the current catalog, or nil if it must be read first.
-func (s *Server) Catalog() *Catalog {
-	if c := s.catalog.Load(); c != nil && c.asked > Time(s.m.Counters.altered.Load()) {
-		return c
-	}
-	return nil
-}
-
-// Check makes sure that the catalog was compared with the database after since,
-// and reads it again if they differ.
-func (l *Link) Check(ctx context.Context, since Time) bool {
-	s := l.Server
-	since = max(since, Time(s.m.Counters.altered.Load()))
-	return s.checks.confirm(ctx, since, func(asked Time) error { return s.check(ctx, l, asked) })
-}
-
-func (s *Server) check(ctx context.Context, l *Link, asked Time) (err error) {
-	now := comparison{asked: asked}
-	if s.m.Dialect == parser.Postgres {
-		// No other question may be looking out for a reloaded configuration.
-		if now.snapshot, err = l.Snapshots.Read(ctx, l.Conn); err != nil {
-			return err
-		}
-		if !s.observe(now.snapshot) {
-			return errInconclusive
-		}
-		if s.undisturbed(ctx, l, now) {
-			return nil
-		}
-	}
-	defer func() {
-		if err == nil {
-			s.compared.Store(&now)
-		}
-	}()
-	fingerprint, err := s.m.Asker.Fingerprint(ctx, l.Conn)
-	if err != nil {
-		return err
-	}
-	if c := s.Catalog(); c != nil && c.fingerprint == fingerprint && (!c.Partial() || asked-c.asked < time.Second) {
-		return nil
-	}
-	read, err := dialect.ReadCatalog(ctx, l.Conn, s.m.Asker)
-	if err != nil {
-		return err
-	}
-	s.m.Counters.install(func(number uint64) {
-		if c := s.catalog.Load(); c != nil && c.asked > asked {
-			return // this check took so long that another has overtaken it
-		}
-		// A schema that comes or goes changes what a search path means.
-		raise(&s.unsettled, Now())
-		s.catalog.Store(&Catalog{Catalog: read, Number: number, fingerprint: fingerprint, asked: asked})
-	})
-	return nil
-}
-
-// A comparison is one reading of the fingerprint, with the snapshot from before it.
-type comparison struct {
-	asked    Time
-	snapshot dialect.Snapshot
-}
-
-// undisturbed reports whether no DDL can have committed since the last comparison.
-// That spares the fingerprint, whose cost grows with the schema.
-func (s *Server) undisturbed(ctx context.Context, l *Link, now comparison) bool {
-	last, c := s.compared.Load(), s.Catalog()
-	switch {
-	case last == nil || c == nil || c.Partial() || now.snapshot.Lagging:
-		return false
-	case now.snapshot == last.snapshot:
-		s.compared.Store(&now)
-		return true
-	}
-	// The database watch can tell that every commit since was an own, plain write.
-	unsuspected := func() bool { return Time(max(s.suspected.Load(), s.m.Counters.suspected.Load())) < last.asked }
-	return s.database != nil && unsuspected() && l.ask(ctx, Set(0).With(Database), now.asked) && unsuspected()
 }
 
 // observe looks in a snapshot for what changes results without a write. It

@@ -38,7 +38,7 @@ func (w *snapshotWatch) ask(ctx context.Context, l *Link, asked Time) error {
 	w.mu.Lock()
 	before := w.own
 	w.mu.Unlock()
-	snapshot, err := l.Snapshots.Read(ctx, l.Conn)
+	snapshot, err := l.snapshot(ctx)
 	if err != nil {
 		return err
 	}
@@ -110,4 +110,4 @@ func (w *snapshotWatch) committed(_ context.Context, _ *Link, c Commit) {
 	}
 }
 
-func (w *snapshotWatch) close() {}
+func (w *snapshotWatch) release() {}

@@ -68,7 +68,7 @@ func (w *triggerWatch) glance(ctx context.Context, l *Link) (dialect.Snapshot, e
 	if n := w.unhelped.Add(1); n > 4 && n%16 > 1 {
 		return dialect.Snapshot{}, nil
 	}
-	snapshot, err := l.Snapshots.Read(ctx, l.Conn)
+	snapshot, err := l.snapshot(ctx)
 	if err != nil || snapshot.Lagging {
 		return dialect.Snapshot{}, err
 	}

@@ -22,13 +22,13 @@ type versionWatch struct {
 
 	mu      sync.Mutex
 	private dialect.Conn
-	closed  bool
 	base    string
 }
 
 func newVersionWatch(s *Server, file string) *versionWatch {
 	w := &versionWatch{server: s, file: file, fileID: s.Key[:max(len(s.Key)-len(file), 0)]}
 	w.init(s.m, Database, s.Key, 1)
+	w.cost = time.Microsecond // known to be small, so that it needs no spare connection
 	return w
 }
 
@@ -68,7 +68,7 @@ func (w *versionWatch) readLocked(ctx context.Context, l *Link) (string, error) 
 	}
 	// A connection keeps reading its file after another is renamed over it, and
 	// new connections belong to another server.
-	if w.closed || dialect.FileID(w.file) != w.fileID {
+	if dialect.FileID(w.file) != w.fileID {
 		return "", errInconclusive
 	}
 	// After a failure or a panic the connection may have a statement open, and
@@ -183,9 +183,9 @@ func (w *versionWatch) committed(ctx context.Context, l *Link, c Commit) {
 	}
 }
 
-func (w *versionWatch) close() {
+func (w *versionWatch) release() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.closed = true
+	w.asked.Store(0)
 	w.disconnectLocked()
 }

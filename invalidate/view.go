@@ -5,6 +5,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/freshsql/freshsql/parser"
 )
 
 // concurrentQuestions is how many connections may ask one question at once.
@@ -36,6 +38,7 @@ type question struct {
 
 func (q *question) init(m *Monitor, cause Cause, scope string, limit int) {
 	m.poll(&q.poll, cause, limit)
+	q.perIdentity = cause == ETL || cause == Events || m.Dialect == parser.MySQL
 	q.counters, q.cause, q.counter = m.Counters, cause, m.Counters.watch(cause, scope)
 }
 
@@ -127,7 +130,7 @@ func (l *Link) ask(ctx context.Context, watches Set, since Time) bool {
 		if cause == ETL {
 			since = max(since, l.Identified) // a new session sees a load at once
 		}
-		if !w.state().confirm(ctx, since, func(asked Time) error { return w.ask(ctx, l, asked) }) {
+		if !w.state().confirm(ctx, l, since, w.ask) {
 			return false
 		}
 	}

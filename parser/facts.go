@@ -33,6 +33,8 @@ type Facts struct {
 	// Session is set by a change of settings that outlasts the transaction, and
 	// Local by one that does not.
 	Session, Local bool
+	// State lists the settings and locks that the text names.
+	State []StateUse
 	// Temporary is set if the text makes objects that only its connection sees.
 	Temporary bool
 	// Commits is set if MySQL commits the open transaction first.

@@ -191,10 +191,7 @@ func (p *parser) close() {
 	if p.ts.skip(f.opened+1, noArguments) < p.i && f.call.Args < math.MaxUint8 {
 		f.call.Args++
 	}
-	if f.call.Name == "set_config" {
-		local := p.ts.are(p.i-2, ",", "true")
-		p.Local, p.Session = p.Local || local, p.Session || !local
-	}
+	p.sessionCall(f.call.Name, f.opened)
 	p.mention(f.call)
 }
 

@@ -116,6 +116,7 @@ func (p *parser) setting(ts tokens) {
 		p.Local = true
 	default:
 		p.Session = true
+		p.customSetting(ts)
 	}
 }
 

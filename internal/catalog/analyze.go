@@ -159,6 +159,7 @@ func (a *analysis) absorb(f *parser.Facts) {
 	a.Session = a.Session || f.Session
 	a.Local = a.Local || f.Local
 	a.Temporary = a.Temporary || f.Temporary
+	a.State = append(a.State, f.State...)
 	a.Commits = a.Commits || f.Commits
 	a.clockText = a.clockText || f.ClockText
 	for _, c := range f.Control {

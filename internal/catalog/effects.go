@@ -59,6 +59,10 @@ type Effects struct {
 	// Diagnostic is set if the text asks about the statement before it, so that
 	// no other may be sent between the two.
 	Diagnostic bool
+	// State lists the settings and advisory locks that the text and its functions name.
+	State []parser.StateUse
+	// Extension is set if it calls a function in C, which may read any setting.
+	Extension bool
 	// Temporary is set if the text may create objects that only its connection
 	// sees, or attach a database. It implies Session.
 	Temporary bool

@@ -140,6 +140,7 @@ func (a *analysis) run(f *Function, args uint8, s scope) {
 
 // runUnreadable judges a function by its declaration, or as part of a well-known extension.
 func (a *analysis) runUnreadable(f *Function) {
+	a.Extension = a.Extension || a.dialect == parser.Postgres
 	switch {
 	case a.dialect == parser.Postgres && a.apply(extensions[f.Name.Name], f.Name.Name):
 	case f.Volatility == Immutable, a.trustsAll():
@@ -203,9 +204,14 @@ func (a *analysis) operator(symbol string, s scope) {
 	if functions == nil || !a.first(visit{word: symbol, as: asOperator}) {
 		return
 	}
+	extension := a.Extension
 	for _, n := range functions {
 		if !a.isDeclared(n) {
 			a.callNamed(n, s)
 		}
+	}
+	// Most extensions define these for their types, and most uses are of other types.
+	if strings.Contains(" = <> < <= > >= + - * / || ~~ ~~* !~~ !~~* ~ ~* -> ", " "+symbol+" ") {
+		a.Extension = extension
 	}
 }

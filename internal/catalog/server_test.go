@@ -28,7 +28,7 @@ func load(t *testing.T, db *sql.DB, engine string) (def catalog.Definition) {
 	defer conn.Close()
 	err := conn.Raw(func(raw any) (err error) {
 		kind, _ := dialect.Named(engine)
-		def, err = dialect.For(kind).Definition(t.Context(), dialect.Conn{Real: raw.(driver.Conn)})
+		def, err = dialect.For(kind).Definition(t.Context(), dialect.NewConn(raw.(driver.Conn)))
 		return err
 	})
 	if err != nil {

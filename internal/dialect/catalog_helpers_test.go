@@ -53,7 +53,7 @@ func (in inspector) render(query string) string {
 
 func readSchema[T any](in inspector, read func(context.Context, dialect.Conn) (T, error)) (result T, err error) {
 	err = in.conn.Raw(func(conn any) error {
-		result, err = read(in.t.Context(), dialect.Conn{Real: conn.(driver.Conn)})
+		result, err = read(in.t.Context(), dialect.NewConn(conn.(driver.Conn)))
 		return err
 	})
 	return result, err

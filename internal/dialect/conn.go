@@ -11,7 +11,10 @@ import (
 
 // Conn runs the cache's own statements on a connection of the wrapped driver.
 // Like that connection, it serves one caller at a time.
-type Conn struct{ Real driver.Conn }
+type Conn struct {
+	Real driver.Conn
+	Driver
+}
 
 // Exec runs a statement that returns no rows.
 func (c Conn) Exec(ctx context.Context, text string, args ...string) error {
@@ -139,4 +142,9 @@ func asText(v driver.Value) string {
 	default:
 		return fmt.Sprint(v)
 	}
+}
+
+// InReadTransaction runs f in a transaction that is rolled back.
+func (c Conn) InReadTransaction(ctx context.Context, f func() error) error {
+	return between(ctx, c, "begin", "rollback", f)
 }

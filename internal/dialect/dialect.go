@@ -7,6 +7,7 @@ import (
 	"database/sql/driver"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/parser"
@@ -16,7 +17,11 @@ import (
 // session as they found it.
 type Dialect interface {
 	// Identify reads all that makes this connection's results differ from another's.
-	Identify(ctx context.Context, c Conn) (Identity, error)
+	// It also asks for the named settings, which must be plain words and dots.
+	Identify(ctx context.Context, c Conn, settings ...string) (Identity, error)
+	// HoldsLock reports whether the session may hold an advisory lock. It has taken
+	// none but the named ones, where "" stands for a name that is not known.
+	HoldsLock(ctx context.Context, c Conn, names []string) (bool, error)
 	// InTransaction returns an error where it cannot tell.
 	InTransaction(ctx context.Context, c Conn) (bool, error)
 	// Fingerprint changes when the schema or a right does.
@@ -62,8 +67,23 @@ type Identity struct {
 	Hidden bool
 	// ManualCommit is set if statements do not commit by themselves.
 	ManualCommit bool
+	// Named holds the settings that were asked for by name. One that is unset is nil.
+	Named map[string]*string
+	// Standby is set if the server shows another's writes late, and Follows if its
+	// snapshot then says how far it has come.
+	Standby, Follows bool
+	// Pooled is set if a pooler serves the connection, and Borrowed if some of its
+	// settings may be those that another client left behind.
+	Pooled, Borrowed bool
+	// Timeout is how long the server lets a query run, or 0.
+	Timeout time.Duration
 	// Backend is nil unless one known process serves the connection.
 	Backend *Backend
+}
+
+// Equal reports whether two connections get the same results.
+func (id *Identity) Equal(other *Identity) bool {
+	return id.Server == other.Server && id.Settings == other.Settings && id.Hidden == other.Hidden && reflect.DeepEqual(id.Named, other.Named)
 }
 
 // Is reports whether a name, as someone typed it, may be the current database's.
@@ -106,16 +126,21 @@ func Named(name string) (parser.Dialect, bool) {
 	return kind, ok
 }
 
+// Evident returns the kind of database, if the driver serves only one.
+func Evident(d driver.Driver) (parser.Dialect, bool) {
+	pkg := PackageOf(d)
+	if strings.Contains(pkg, "sqlite") {
+		return parser.SQLite, true
+	}
+	return parser.MySQL, strings.HasSuffix(pkg, "go-sql-driver/mysql")
+}
+
 // Detect finds the kind of database behind a new connection. It asks the
 // server, since other databases speak PostgreSQL's protocol and tracers hide
 // the driver's type.
 func Detect(ctx context.Context, c Conn, d driver.Driver) (parser.Dialect, error) {
-	pkg := PackageOf(d)
-	switch {
-	case strings.Contains(pkg, "sqlite"):
-		return parser.SQLite, nil
-	case strings.HasSuffix(pkg, "go-sql-driver/mysql"):
-		return parser.MySQL, nil
+	if kind, ok := Evident(d); ok {
+		return kind, nil
 	}
 	version, err := c.Value(ctx, "select version()")
 	switch {

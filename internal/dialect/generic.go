@@ -10,7 +10,11 @@ import (
 // generic asks nothing, since no SQL is known to work.
 type generic struct{}
 
-func (generic) Identify(context.Context, Conn) (Identity, error) { return Identity{}, nil }
+func (generic) Identify(context.Context, Conn, ...string) (Identity, error) { return Identity{}, nil }
+
+func (generic) HoldsLock(_ context.Context, _ Conn, names []string) (bool, error) {
+	return len(names) > 0, nil
+}
 
 func (generic) InTransaction(context.Context, Conn) (bool, error) {
 	return false, errors.ErrUnsupported

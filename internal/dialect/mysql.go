@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/freshsql/freshsql/parser"
 )
@@ -17,11 +18,11 @@ var mysqlTransient = regexp.MustCompile(
 	`^(timestamp|identity|insert_id|last_insert_id|(error|warning)_count|in_transaction|pseudo_thread_id|` +
 		`rand_seed.|statement_id|original_commit_timestamp)$|gtid|^innodb_|^wsrep_`)
 
-func (mysql) Identify(ctx context.Context, c Conn) (Identity, error) {
+func (mysql) Identify(ctx context.Context, c Conn, _ ...string) (Identity, error) {
 	// The limit overrides sql_select_limit. The comments are read by MySQL 8 and MariaDB.
-	who, err := c.Row(ctx, 6, `select concat_ws('/', @@hostname, @@port, @@server_id, @@datadir), current_user(),
+	who, err := c.Row(ctx, 7, `select concat_ws('/', @@hostname, @@port, @@server_id, @@datadir), current_user(),
 		concat_ws('', '' /*!80000 , current_role() */ /*M!100005 , current_role() */), database(),
-		@@autocommit and @@completion_type = 'NO_CHAIN', @@sql_mode limit 1`)
+		@@autocommit and @@completion_type = 'NO_CHAIN', @@sql_mode, @@read_only not in ('0', 'OFF') limit 1`)
 	if err != nil {
 		return Identity{}, err
 	}
@@ -35,6 +36,7 @@ func (mysql) Identify(ctx context.Context, c Conn) (Identity, error) {
 		Server:       strings.Join(who[:3], "\x00"),
 		Path:         []string{who[3]},
 		ManualCommit: who[4] != "1",
+		Standby:      who[6] == "1",
 		Syntax: parser.Syntax{
 			Dialect:          parser.MySQL,
 			BackslashEscapes: !slices.Contains(modes, "NO_BACKSLASH_ESCAPES"),
@@ -54,12 +56,25 @@ func (mysql) Identify(ctx context.Context, c Conn) (Identity, error) {
 			id.Hidden = id.Hidden || v[1] == "READ-UNCOMMITTED"
 		case "sql_auto_is_null": // IS NULL then finds the row that this connection inserted last
 			id.Hidden = id.Hidden || v[1] == "ON"
+		case "max_execution_time":
+			id.Timeout, _ = time.ParseDuration(v[1] + "ms")
+		case "max_statement_time":
+			id.Timeout, _ = time.ParseDuration(v[1] + "s")
 		case "collation_connection", "character_set_client":
 			id.Parsing += "\x00" + v[1]
 		}
 	}
 	id.Settings = strings.Join(settings, "\x00")
 	return id, nil
+}
+
+// HoldsLock asks for each name, since nothing lists a session's locks for every user.
+func (mysql) HoldsLock(ctx context.Context, c Conn, names []string) (bool, error) {
+	if len(names) == 0 || slices.Contains(names, "") {
+		return len(names) > 0, nil
+	}
+	held, err := c.Value(ctx, "select 0"+strings.Repeat(" or is_used_lock(?) <=> connection_id()", len(names))+" limit 1", names...)
+	return held != "0", err
 }
 
 // InTransaction relies on a savepoint lasting only as long as its transaction.

@@ -3,10 +3,14 @@ package dialect
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/freshsql/freshsql/parser"
 )
@@ -31,11 +35,6 @@ const (
 	postgresNow      = `(pg_catalog.date_part('epoch', pg_catalog.now()) * 1e6)::int8`
 	postgresAddress  = `pg_catalog.concat(pg_catalog.inet_server_addr(), ' ', pg_catalog.current_setting('port'))`
 
-	// pg_settings lists these only once the extension's library is loaded.
-	postgresThresholds = `coalesce(pg_catalog.current_setting('pg_trgm.similarity_threshold', true), '0.3'),
-		coalesce(pg_catalog.current_setting('pg_trgm.word_similarity_threshold', true), '0.6'),
-		coalesce(pg_catalog.current_setting('pg_trgm.strict_word_similarity_threshold', true), '0.5')`
-
 	postgresIdentity = `select ` + postgresServer + `, ` + postgresReloaded + `,
 		pg_catalog.current_database()::text,
 		pg_catalog.array_to_json(pg_catalog.current_schemas(false))::text,
@@ -46,15 +45,35 @@ const (
 			pg_catalog.current_setting('IntervalStyle'), pg_catalog.current_setting('standard_conforming_strings'),
 			pg_catalog.current_setting('timezone_abbreviations'), pg_catalog.current_setting('lc_monetary'),
 			pg_catalog.current_setting('transform_null_equals'), pg_catalog.current_setting('array_nulls')]::text,
-		(array[current_user::text, session_user::text, ` + postgresThresholds + `] || array(
-			select name || '=' || setting from pg_catalog.pg_settings
-			where setting is distinct from boot_val and name <> 'application_name' and context <> 'postmaster'
-				and name not like 'pg_trgm.%'))::text,
-		pg_catalog.pg_backend_pid(), ` + postgresStarted + `, ` + postgresNow + `, ` + postgresAddress
+		array[current_user::text, session_user::text]::text || listed.changed,
+		pg_catalog.pg_backend_pid(), ` + postgresStarted + `, ` + postgresNow + `, ` + postgresAddress + `,
+		pg_catalog.pg_is_in_recovery(), listed.by_session or current_user <> session_user,
+		listed.dotted, (select pg_catalog.json_object_agg(name, pg_catalog.current_setting(name, true))::text
+			from pg_catalog.unnest('{%s}'::text[]) name), listed.timeout
+	from (select
+			(pg_catalog.array_agg(name || '=' || setting) filter (where setting is distinct from boot_val
+				and name <> 'application_name' and context <> 'postmaster'))::text changed,
+			pg_catalog.bool_or(source = 'session' and name <> all ('{` + poolerSettings + `}')) by_session,
+			pg_catalog.string_agg(pg_catalog.lower(name), ' ') filter (where pg_catalog.strpos(name, '.') > 0) dotted,
+			pg_catalog.max(setting) filter (where name = 'statement_timeout') timeout
+		from pg_catalog.pg_settings) listed`
+
+	// poolerSettings are those that PgBouncer keeps apart for each client.
+	poolerSettings = `application_name,client_encoding,DateStyle,IntervalStyle,standard_conforming_strings,TimeZone`
 )
 
-func (postgres) Identify(ctx context.Context, c Conn) (Identity, error) {
-	row, err := c.Row(ctx, 12, postgresIdentity)
+// extensionSettings shape results, and pg_settings lists them only once their
+// library is loaded. They are always asked for, since a role's defaults, a hook or a
+// DO block can set them unseen.
+var extensionSettings = strings.Fields(`plpgsql.variable_conflict plpgsql.extra_errors plpgsql.check_asserts
+	pg_trgm.similarity_threshold pg_trgm.word_similarity_threshold pg_trgm.strict_word_similarity_threshold
+	pg_bigm.similarity_limit pg_bigm.gin_key_limit pg_bigm.enable_recheck isn.weak
+	hnsw.ef_search hnsw.iterative_scan hnsw.max_scan_tuples hnsw.scan_mem_multiplier
+	ivfflat.probes ivfflat.iterative_scan ivfflat.max_probes diskann.query_search_list_size diskann.query_rescore
+	vchordrq.probes vchordrq.epsilon postgis.gdal_enabled_drivers postgis.enable_outdb_rasters`)
+
+func (postgres) Identify(ctx context.Context, c Conn, settings ...string) (Identity, error) {
+	row, err := c.Row(ctx, 17, fmt.Sprintf(postgresIdentity, strings.Join(slices.Concat(extensionSettings, settings), ",")))
 	if err != nil {
 		return Identity{}, err
 	}
@@ -65,16 +84,43 @@ func (postgres) Identify(ctx context.Context, c Conn) (Identity, error) {
 		Hidden:    row[5] == "true",
 		Parsing:   row[6],
 		Settings:  row[3] + row[7],
+		Pooled:    c.PID != "" && c.PID != row[8],
+		Standby:   row[12] == "true",
+		Borrowed:  row[13] == "true",
 	}
-	if row[8] == AnnouncedPID(c.Real) {
+	if c.PID == row[8] {
 		id.Backend = &Backend{pid: row[8], started: row[9], seen: row[10], address: row[11]}
 	}
 	if id.Reloaded, err = strconv.ParseInt(row[1], 10, 64); err != nil {
 		return Identity{}, err
 	}
-	err = json.Unmarshal([]byte(row[3]), &id.Path)
+	if err := errors.Join(json.Unmarshal([]byte(row[3]), &id.Path), json.Unmarshal([]byte(row[15]), &id.Named)); err != nil {
+		return Identity{}, err
+	}
 	id.Path = append(id.Path, "pg_catalog")
-	return id, err
+	listed := strings.Fields(row[14])
+	for _, name := range slices.Sorted(maps.Keys(id.Named)) {
+		// SET LOCAL leaves '' behind, which matters only to statements that read the setting.
+		if value := id.Named[name]; value != nil && *value != "" && strings.Contains(name, ".") && !slices.Contains(listed, name) {
+			id.Settings, id.Borrowed = id.Settings+fmt.Sprintf(" %s=%q", name, *value), true
+		}
+	}
+	id.Borrowed = id.Borrowed && id.Pooled
+	id.Timeout, _ = time.ParseDuration(row[16] + "ms")
+	if id.Standby {
+		_, err := c.Value(ctx, "select "+postgresPositions)
+		if id.Follows = err == nil; err != nil && !refusesPositions(err) {
+			return Identity{}, err
+		}
+	}
+	return id, nil
+}
+
+// HoldsLock needs no names, since the server lists a session's locks.
+func (postgres) HoldsLock(ctx context.Context, c Conn, _ []string) (bool, error) {
+	held, err := c.Value(ctx, `select exists (select from pg_catalog.pg_locks
+		where locktype = 'advisory' and pid = pg_catalog.pg_backend_pid())`)
+	return held != "false", err
 }
 
 // InTransaction asks twice for the time at which the transaction began. Other
@@ -89,83 +135,4 @@ func (postgres) InTransaction(ctx context.Context, c Conn) (bool, error) {
 	}
 	second, err := c.Value(ctx, began)
 	return first == second, err
-}
-
-// A Snapshot is PostgreSQL's answer to "has anything been written?".
-type Snapshot struct {
-	// Server and Reloaded are as in Identity.
-	Server   string
-	Reloaded int64
-	// Progress rises by at least one with each transaction that wrote. On a
-	// standby it is the position of replay.
-	Progress uint64
-	Standby  bool
-	// Lagging is set on a standby that has more to replay: there a commit can
-	// show before Progress moves.
-	Lagging bool
-}
-
-// The position of replay is read first, so that no record can slip between the two.
-const postgresQuestion = `select pg_catalog.concat_ws(' ',
-	case when pg_catalog.pg_is_in_recovery()
-		then pg_catalog.concat(pg_catalog.pg_last_wal_replay_lsn() - '0/0', '=', pg_catalog.pg_last_wal_receive_lsn() - '0/0')
-		else pg_catalog.txid_current_snapshot()::text end,
-	` + postgresReloaded + `, ` + postgresServer + `)`
-
-// A SnapshotReader asks for snapshots on one connection.
-type SnapshotReader struct {
-	// Prepare is for drivers that do not prepare repeated statements themselves.
-	// It is cleared behind a pooler that loses prepared statements.
-	Prepare  bool
-	prepared bool
-}
-
-// Reset is called when the session may have dropped its prepared statements.
-func (r *SnapshotReader) Reset() { r.prepared = false }
-
-// Read asks the question.
-func (r *SnapshotReader) Read(ctx context.Context, c Conn) (Snapshot, error) {
-	answer, err := r.ask(ctx, c)
-	if err != nil {
-		return Snapshot{}, err
-	}
-	return parseSnapshot(answer)
-}
-
-// ask prepares by name in SQL. The driver would number the statement, and behind
-// a pooler that number can be another client's write.
-func (r *SnapshotReader) ask(ctx context.Context, c Conn) (string, error) {
-	const duplicate = "42P05"
-	if r.Prepare && !r.prepared {
-		err := c.Exec(ctx, "prepare freshsql_snapshot_1 as "+postgresQuestion)
-		r.prepared = err == nil || sqlState(err) == duplicate
-	}
-	if r.prepared {
-		if answer, err := c.Value(ctx, "execute freshsql_snapshot_1"); sqlState(err) == "" {
-			return answer, err
-		}
-	}
-	*r = SnapshotReader{}
-	return c.Value(ctx, postgresQuestion)
-}
-
-func parseSnapshot(answer string) (s Snapshot, err error) {
-	position, rest, _ := strings.Cut(answer, " ")
-	reloaded, server, _ := strings.Cut(rest, " ")
-	s.Server = server
-	if s.Reloaded, err = strconv.ParseInt(reloaded, 10, 64); err != nil {
-		return s, fmt.Errorf("unexpected snapshot: %w", err)
-	}
-	if replayed, received, standby := strings.Cut(position, "="); standby {
-		s.Standby, s.Lagging = true, replayed != received
-		s.Progress, err = strconv.ParseUint(replayed, 10, 64)
-		return s, err
-	}
-	_, rest, _ = strings.Cut(position, ":")
-	xmax, running, _ := strings.Cut(rest, ":")
-	s.Progress, err = strconv.ParseUint(xmax, 10, 64)
-	if running != "" {
-		s.Progress -= uint64(strings.Count(running, ",")) + 1
-	}
-	return s, err
 }

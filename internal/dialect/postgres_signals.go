@@ -3,7 +3,6 @@ package dialect
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"strconv"
 	"strings"
 
@@ -16,7 +15,7 @@ type postgresSignals struct{}
 func (postgresSignals) ask(ctx context.Context, c Conn, text string) ([][]string, error) {
 	// lib/pq sends a text without arguments as it is, and the server runs its
 	// statements in one transaction. A serializable read could abort a writer.
-	if reflect.TypeOf(c.Real).String() == "*pq.conn" {
+	if c.PQ && c.Known {
 		return c.Query(ctx, "set transaction isolation level read committed; set local lock_timeout = "+lockPatience+"; "+text)
 	}
 	return queryWithin(ctx, c, postgresImpatient, text)

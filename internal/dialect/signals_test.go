@@ -28,7 +28,7 @@ func newStation(t testing.TB, target testdb.Target) *station {
 	conn, err := s.out.Driver().Open(target.DSN)
 	s.ok(err)
 	t.Cleanup(func() { _ = conn.Close() })
-	s.c = dialect.Conn{Real: conn}
+	s.c = dialect.NewConn(conn)
 	return s
 }
 

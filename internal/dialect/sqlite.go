@@ -14,7 +14,7 @@ type sqlite struct{}
 // ErrBusy means that a writer has the database locked for now.
 var ErrBusy = errors.New("the database is locked")
 
-func (sqlite) Identify(ctx context.Context, c Conn) (id Identity, err error) {
+func (sqlite) Identify(ctx context.Context, c Conn, _ ...string) (id Identity, err error) {
 	err = sqliteBriefly(ctx, c, func() error {
 		id, err = sqliteIdentify(ctx, c)
 		return err
@@ -66,6 +66,8 @@ func sqliteIdentify(ctx context.Context, c Conn) (Identity, error) {
 	}
 	return id, nil
 }
+
+func (sqlite) HoldsLock(context.Context, Conn, []string) (bool, error) { return false, nil }
 
 // InTransaction begins a deferred transaction, which takes no lock.
 func (sqlite) InTransaction(ctx context.Context, c Conn) (bool, error) {
