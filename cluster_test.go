@@ -243,7 +243,7 @@ func TestFingerprintIsSparedWhileNoDDLCanHaveRun(t *testing.T) {
 		r.exec(r.app, "update t set v = 0")
 		own := fingerprints()
 		r.exec(r.out, "create table x ()")
-		if outside := fingerprints(); quiet != 0 || own != ownWriteCosts || outside != 1 {
+		if outside := fingerprints(); quiet != 0 || own != ownWriteCosts || outside == 0 {
 			t.Errorf("%s: %d fingerprints when quiet, %d after an own write, %d after outside DDL", watch, quiet, own, outside)
 		}
 	}

@@ -87,12 +87,9 @@ func TestCancelledWhileIdentifying(t *testing.T) {
 		return send()
 	})
 	conn, err := r.app.Conn(ctx)
-	if err == nil {
-		_ = conn.Close()
-	}
-	if !errors.Is(err, context.Canceled) {
-		t.Fatalf("got %v, and a connection that the cancellation may have broken", err)
-	}
+	r.check(err)
+	r.agree(conn, r.out, sumT) // the cancellation has not broken it
+	r.check(conn.Close())
 	r.warm(sumT)
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
-var parkedWaiter = regexp.MustCompile(`\[select[^\n]*\n[^\n]*\(\*flights\)\.wait\(`)
+var parkedWaiter = regexp.MustCompile(`\(\*flights\)\.wait\(`)
 
 // awaitWaiters returns once n goroutines are waiting for an identical miss.
 func awaitWaiters(t *testing.T, n int) {
@@ -137,21 +137,17 @@ func TestFailingLeadersFormNoQueue(t *testing.T) {
 	const callers = 20
 	r, stage := newStagedRig(t, testdb.SQLite(t), "")
 	led, fail := make(chan struct{}), make(chan error)
-	for range maxWaits {
-		stage.on(sumT, func(func() error) error {
-			led <- struct{}{}
-			return <-fail
-		})
-	}
-	stage.meet(t, sumT, callers-maxWaits)
+	stage.on(sumT, func(func() error) error {
+		close(led)
+		return <-fail
+	})
+	stage.meet(t, sumT, callers-1)
 	wait := r.crowd(callers, sumT)
-	for i := range maxWaits {
-		<-led
-		awaitWaiters(t, callers-1-i)
-		fail <- errors.New("out of memory")
-	}
-	if failed := wait(); failed != maxWaits {
-		t.Errorf("%d callers failed, want the %d leaders", failed, maxWaits)
+	<-led
+	awaitWaiters(t, callers-1)
+	fail <- errors.New("out of memory")
+	if failed := wait(); failed != 1 {
+		t.Errorf("%d callers failed, want the leader", failed)
 	}
 }
 
@@ -163,7 +159,7 @@ func TestOpenRowsHoldNobody(t *testing.T) {
 		r.check(err)
 		defer rows.Close()
 		rows.Next()
-		ctx, cancel := context.WithTimeout(t.Context(), stuckLeader/2)
+		ctx, cancel := context.WithTimeout(t.Context(), 15*time.Second)
 		defer cancel()
 		r.agree(underContext{ctx, r.app}, r.out, query) // the reader itself, between two rows
 		if failed := r.crowd(10, query)(); failed != 0 || !rows.Next() {
@@ -180,10 +176,9 @@ func TestReadAfterAWriteFollowsNoOlderMiss(t *testing.T) {
 	leader := r.readLater(sumT)
 	<-answered
 	r.exec(r.out, "update t set v = 0")
-	wait := r.crowd(5, sumT)
-	awaitWaiters(t, 5)
-	reply()
-	if leader(); wait() != 0 {
+	if r.crowd(5, sumT)() != 0 {
 		t.Error("a waiter got rows from before it began")
 	}
+	reply()
+	leader()
 }

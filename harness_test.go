@@ -8,12 +8,16 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/freshsql/freshsql/internal/dsn"
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
-func TestMain(m *testing.M) { testdb.Main(m) }
+func TestMain(m *testing.M) {
+	coldPatience = time.Minute // tests hold queries for as long as they like
+	testdb.Main(m)
+}
 
 // A rig is one database, reached through the cache and, as the oracle, without it.
 type rig struct {
@@ -49,8 +53,8 @@ func openRig(t *testing.T, target testdb.Target, params string, adjust func(driv
 	r.check(err)
 	config.Driver, config.Logger = "", slog.New(slog.NewTextHandler(r.log, nil))
 	if adjust != nil {
-		config.TrustDriver = true
 		wrapped = adjust(wrapped, &config)
+		_, config.TrustDriver = wrapped.(*stage)
 	}
 	connector, err := NewConnector(wrapped, config)
 	r.check(err)

@@ -220,8 +220,8 @@ func TestMaxAgeObeysOnlyPurgesAndTime(t *testing.T) {
 		other := openRig(t, target, "cache_watch=events"+dialect, nil)
 		hits := func(age time.Duration) bool {
 			before := r.cache.Stats().Hits
-			var total string
-			r.check(r.app.QueryRowContext(MaxAge(t.Context(), age), clocked).Scan(&total))
+			_, err := testdb.Render(r.app.QueryContext(MaxAge(t.Context(), age), clocked))
+			r.check(err)
 			return r.cache.Stats().Hits > before
 		}
 		r.live(r.app, clocked)

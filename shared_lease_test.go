@@ -102,7 +102,7 @@ func TestNobodyWaitsForAStuckHolder(t *testing.T) {
 	hash := strings.TrimPrefix(key, "freshsql:result:")
 	stuck, err := shared.Decode(hash, []byte(f.redis.Client.Get(t.Context(), key).Val()))
 	a.check(err)
-	stuck.Kind, stuck.Span, stuck.Created = shared.Lease, 0, time.Now().Add(-stuckHolder).UnixNano()
+	stuck.Kind, stuck.Span, stuck.Created = shared.Lease, 0, time.Now().Add(-time.Minute).UnixNano()
 	f.redis.Do(t, "set", key, stuck.Encode(hash), "px", leaseLife.Milliseconds())
 	f.redis.Do(t, "config", "resetstat")
 	b.miss(sumOfT)

@@ -88,15 +88,14 @@ func TestPollAsksSideBySideUpToItsLimit(t *testing.T) {
 	})
 }
 
-func TestPollOutlivesItsAsker(t *testing.T) {
+func TestQuestionOutlivesItsAsker(t *testing.T) {
 	onPollBench(t, 1, func(t *testing.T, b *pollBench) {
 		ctx, cancel := context.WithCancel(t.Context())
 		since := b.begin()
 		asker, waiter := b.reader(ctx, since), b.reader(t.Context(), since)
 		cancel()
-		b.answer(t, 1, ctx.Err())
 		b.answer(t, 1, nil)
-		if <-asker || !<-waiter || b.health.Status().Err != nil {
+		if !<-asker || !<-waiter || b.health.Status().Err != nil {
 			t.Errorf("%+v", b.health.Status())
 		}
 	})

@@ -31,7 +31,7 @@ func (s *slowSchema) Definition(context.Context, dialect.Conn) (catalog.Definiti
 
 func TestSlowCatalogReplacesNoNewerOne(t *testing.T) {
 	m := NewMonitor(NewCounters(1<<20), Options{Dialect: parser.SQLite, Log: slog.Default()})
-	l := &Link{Server: m.Join(&dialect.Identity{Server: "one"})}
+	l := &Link{Own: true, Server: m.Join(&dialect.Identity{Server: "one"})}
 	l.Server.checks.patience = -1
 	schema := &slowSchema{fingerprint: "old"}
 	schema.meanwhile = func() {
