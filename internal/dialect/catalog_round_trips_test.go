@@ -104,11 +104,17 @@ func TestMariaDBCatalogRoundTrips(t *testing.T) {
 	counter.atMost(t, 3, "the fingerprint", func() { in.fingerprint() })
 }
 
-// MySQL 8 refuses the block that MariaDB runs, as does a driver that can only prepare.
+// A blocklessConn refuses compound statements, as MySQL does.
+type blocklessConn struct{ driver.Conn }
+
+func (c blocklessConn) QueryContext(ctx context.Context, text string, args []driver.NamedValue) (driver.Rows, error) {
+	return c.Conn.(driver.QueryerContext).QueryContext(ctx, strings.Replace(text, "begin not atomic", "no such statement", 1), args)
+}
+
 func TestMySQLDefinitionsOneByOne(t *testing.T) {
 	in := inspect(t, testdb.MySQL(t), mysqlSample...)
 	def, err := readSchema(in, func(ctx context.Context, c dialect.Conn) (catalog.Definition, error) {
-		return in.dialect().Definition(ctx, dialect.Conn{Real: struct{ driver.Conn }{c.Real}})
+		return in.dialect().Definition(ctx, dialect.Conn{Real: blocklessConn{c.Real}})
 	})
 	wantSame(t, "the error", err, nil)
 	wantSame(t, "the definition", def, in.load().Definition)
