@@ -45,7 +45,7 @@ func peakHeap(budget int64, sizes []int) (peak int64) {
 			size = s.MaxValue()
 		}
 		for range 12 {
-			for range capacity(s, size, Meta{})/4 + 1 {
+			for range int(budget)/(size+250)/4 + 1 {
 				key++
 				s.Set(keyOf(key), valueOf(key, size), Meta{Expires: 9, ColdAt: 9})
 				s.Touch(keyOf(key - key%5))
@@ -91,12 +91,17 @@ func BenchmarkGC(b *testing.B) {
 	}
 }
 
+func check(b *testing.B, err error) {
+	if err != nil {
+		b.Helper()
+		b.Fatal(err)
+	}
+}
+
 func newBigcache(b *testing.B, mebibytes int) *bigcache.BigCache {
 	b.Helper()
 	cache, err := bigcache.New(b.Context(), bigcache.Config{Shards: 1, LifeWindow: time.Hour, MaxEntrySize: 500, HardMaxCacheSize: mebibytes})
-	if err != nil {
-		b.Fatal(err)
-	}
+	check(b, err)
 	return cache
 }
 
@@ -147,7 +152,7 @@ func BenchmarkZipf(b *testing.B) {
 					b.ReportMetric(hitRate(trace, func(key Key) bool {
 						_, err := bare.Get(string(key[:]))
 						if err != nil {
-							check(bare.Set(string(key[:]), value))
+							check(b, bare.Set(string(key[:]), value))
 						}
 						return err == nil
 					}), "bigcache-hit%")
@@ -174,7 +179,7 @@ func BenchmarkSet(b *testing.B) {
 		for _, regime := range regimes {
 			b.Run(fmt.Sprintf("%dMiB/%s", mebibytes, regime.name), func(b *testing.B) {
 				w, s := newWorld(int64(mebibytes) << 20)
-				n := capacity(s, 100, Meta{})
+				n := capacity(s, 100)
 				fill(s, 0, n, 100, Meta{})
 				for i := n; b.Loop(); i++ {
 					regime.set(w, s, i, n)
@@ -186,7 +191,7 @@ func BenchmarkSet(b *testing.B) {
 		bare := newBigcache(b, 52)
 		for i := 0; b.Loop(); i++ {
 			key := keyOf(i)
-			check(bare.Set(string(key[:]), valueOf(i, 100)))
+			check(b, bare.Set(string(key[:]), valueOf(i, 100)))
 		}
 	})
 }
@@ -195,7 +200,7 @@ func BenchmarkGet(b *testing.B) {
 	for _, size := range []int{100, 10_000} {
 		s, bare, key := New(Options{Budget: 52 << 20}), newBigcache(b, 52), keyOf(0)
 		fill(s, 0, 1000, size, Meta{})
-		check(bare.Set(string(key[:]), valueOf(0, size)))
+		check(b, bare.Set(string(key[:]), valueOf(0, size)))
 		b.Run(fmt.Sprintf("%dB/store", size), func(b *testing.B) {
 			for b.Loop() {
 				s.Get(key)
@@ -204,7 +209,7 @@ func BenchmarkGet(b *testing.B) {
 		b.Run(fmt.Sprintf("%dB/bigcache", size), func(b *testing.B) {
 			for b.Loop() {
 				_, err := bare.Get(string(key[:]))
-				check(err)
+				check(b, err)
 			}
 		})
 	}

@@ -3,104 +3,155 @@ package tiered
 import "math"
 
 const (
-	// maxSteps bounds the entries that one call moves or removes beyond its need.
-	maxSteps = 512
-	// reusedPatience is how many times longer a reused entry may stay idle
-	// than a new one. At 1 the hot tier would be a plain LRU.
-	reusedPatience = 16
+	// maxChecks bounds the entries that one call sweeps, and those that it
+	// gives a second chance, so that a large store does not pause.
+	maxChecks = 64 << 10
+	// A Set earns the sweep one check for each bytesPerCheck that it brings.
+	bytesPerCheck = 8
+
+	// A generation is compacted when this share of it is waste. With less, a
+	// full store would copy too many bytes for each one that it frees.
+	wasteWhenFull, wasteWithRoom = 1.0 / 8, 1.0 / 2
+
+	// protectedIdleFactor is how many times longer a protected generation may
+	// stay idle than one on probation.
+	protectedIdleFactor = 16
 )
 
-// excess returns by how much cost more bytes would pass the limit.
-func (c *contents) excess(cost int64) int64 {
-	return c.stats.HotBytes + c.stats.ColdBytes + cost - c.layout.limit
-}
-
-// makeRoom reports whether an entry of the given cost may now be added.
-func (c *contents) makeRoom(cost int64, cold bool, now int64) bool {
-	if cost > c.layout.limit {
-		return false
-	}
-	c.tend(cost, now)
-	if c.fitsAfterExpiry(cost, now) {
-		c.sweep.pressed = false
+// makeRoomLocked frees memory for a value, and reports whether it now fits.
+func (s *Store) makeRoomLocked(class class, size int, now int64) bool {
+	s.sweepCredit = min(s.sweepCredit+(size+entryBytes+lookupBytes)/bytesPerCheck, maxChecks)
+	fits := func() bool { return s.used+s.costLocked(class, size) <= s.limit }
+	if !s.needsGenerationLocked(class, size) && fits() {
 		return true
 	}
-	repeat(maxSteps, c.coolOne, now)
+	// Sweeping before every new generation keeps dead entries from growing the store.
+	changes := s.options.Changes()
+	s.sweepCredit -= s.sweepLocked(s.sweepCredit, changes, now)
+	s.compactLocked(wasteWithRoom)
 
-	ahead, mayEvict := c.reclaimDead(cost, cold)
-	if cold && !c.fitsBesideHot(cost, now) {
+	for chances := maxChecks; !fits(); {
+		if s.compactLocked(wasteWhenFull) {
+			continue
+		}
+		victim, evictable := s.victimLocked(class)
+		if s.used-evictable+s.costLocked(class, size) > s.limit {
+			return false
+		}
+		if s.sweepGenerationLocked(victim, changes, now) == 0 {
+			chances -= s.evictLocked(victim, chances > 0)
+		}
+	}
+	return true
+}
+
+// victimLocked returns the generation to evict for a value of the given class,
+// and the memory of all those that such a value may displace.
+func (s *Store) victimLocked(class class) (victim *generation, evictable int64) {
+	var highest int64
+	for _, g := range s.generations {
+		if g == nil || class == cold && g.class != cold {
+			continue
+		}
+		evictable += g.memory()
+		rank := s.clock - g.activeAt + 1
+		switch g.class {
+		case probation:
+			rank *= protectedIdleFactor
+		case cold:
+			rank += math.MaxInt64 / 2
+		}
+		if rank > highest {
+			victim, highest = g, rank
+		}
+	}
+	return victim, evictable
+}
+
+// evictLocked removes a generation's entries. With secondChance it keeps those
+// that were used, as the CLOCK algorithm does, and returns how many they are.
+// Compaction then frees the room around them.
+func (s *Store) evictLocked(g *generation, secondChance bool) (kept int) {
+	s.sealLocked(g)
+	for e := range g.live {
+		if secondChance && e.cold == (g.class == cold) && s.index.setUsed(&e.key, false) {
+			kept++
+		} else {
+			s.removeLocked(g, e)
+			s.stats.Evictions++
+		}
+	}
+	if g.class == probation {
+		g.class = protected
+	}
+	g.activeAt = s.clock
+	return kept
+}
+
+// compactLocked frees the generation with the most waste, if that is at least
+// minWaste, by appending its entries to others. It reports whether it did.
+func (s *Store) compactLocked(minWaste float64) bool {
+	var worst *generation
+	for _, g := range s.generations {
+		if g != nil && g.waste() >= minWaste {
+			worst, minWaste = g, g.waste()
+		}
+	}
+	if worst == nil {
 		return false
 	}
-	if !mayEvict {
-		return c.excess(cost) <= 0 || c.sweep.pressed
-	}
-	c.evict(cost, ahead, cold, now)
-	return true
-}
-
-// tend reclaims a little on every Set, so that dead and expired entries make
-// way for new ones long before the budget is reached.
-func (c *contents) tend(cost, now int64) {
-	repeat(2*c.layout.pieces(int(cost)), c.expireOne, now)
-	c.sweepIdly(cost)
-}
-
-// repeat takes at most limit steps, and reports whether it ran out of work.
-func repeat(limit int, step func(now int64) bool, now int64) bool {
-	for range limit {
-		if !step(now) {
-			return true
+	s.sealLocked(worst)
+	for e := range worst.live {
+		value, ok := worst.value(&e.key)
+		if !ok {
+			s.removeLocked(worst, e)
+			continue
 		}
-	}
-	return false
-}
-
-func (c *contents) fitsAfterExpiry(cost, now int64) bool {
-	for c.excess(cost) > 0 {
-		if !c.expireOne(now) {
-			return false
+		class := worst.class
+		if e.cold {
+			class = cold
 		}
+		s.index.put(&e.key, s.appendLocked(class, &e.key, value, e.meta))
+		s.markGarbageLocked(worst, e)
 	}
 	return true
 }
 
-func (c *contents) fitsBesideHot(cost, now int64) bool {
-	for c.stats.HotBytes+cost > c.layout.limit {
-		if !c.coolOne(now) {
-			return false
+// sweepLocked sweeps the generations in turn, until it has been through all of
+// them or has checked limit entries. It returns how many it checked.
+func (s *Store) sweepLocked(limit int, changes uint64, now int64) (checked int) {
+	for left := len(s.generations); left > 0 && checked < limit; left-- {
+		s.sweepCursor = (s.sweepCursor + 1) % len(s.generations)
+		if g := s.generations[s.sweepCursor]; g != nil {
+			checked += s.sweepGenerationLocked(g, changes, now)
 		}
 	}
-	return true
+	return checked
 }
 
-// evict makes room for cost bytes. It frees ahead bytes more if it can do so
-// without starting on the hot tier.
-func (c *contents) evict(cost, ahead int64, cold bool, now int64) {
-	spareHot := cold || c.stats.ColdEntries > 0
-	for c.excess(cost+ahead) > 0 {
-		if c.stats.ColdEntries == 0 && !c.coolOne(now) {
-			if c.stats.HotEntries == 0 || spareHot && c.excess(cost) <= 0 {
-				return
-			}
+// sweepGenerationLocked removes dead and expired entries, marks those that
+// have turned cold, and returns how many it checked. It checks none if nothing
+// can have changed since the last sweep.
+func (s *Store) sweepGenerationLocked(g *generation, changes uint64, now int64) (checked int) {
+	mayBeDead := g.sweptAt < changes
+	if !mayBeDead && now < g.nextDeadline {
+		return 0
+	}
+	g.sweptAt, g.nextDeadline = max(g.sweptAt, changes), math.MaxInt64
+	for e := range g.live {
+		if due(e.meta.Expires, now) || mayBeDead && s.options.Dead(e.meta) {
+			s.removeLocked(g, e)
+			continue
 		}
-		c.discard(c.victim())
-		c.stats.Evictions++
+		if !e.cold && due(e.meta.ColdAt, now) {
+			s.countLocked(g, e, -1)
+			e.cold = true
+			s.countLocked(g, e, 1)
+		}
+		g.noteDeadlines(e)
 	}
-}
-
-func (c *contents) victim() ref {
-	if c.stats.ColdEntries > 0 {
-		return c.idler(c.queues[classCold].oldest, c.cooled.first(math.MaxInt64), 1)
+	if g.hotBytes == 0 && s.open[g.class] != g {
+		g.class = cold // which saves compaction the copying
 	}
-	return c.idler(c.queues[classNew].oldest, c.queues[classReused].oldest, reusedPatience)
+	return len(g.entries)
 }
-
-// idler returns a, unless b has been idle over patience times as long.
-func (c *contents) idler(a, b ref, patience int64) ref {
-	if a == none || b != none && c.idle(b) > patience*c.idle(a) {
-		return b
-	}
-	return a
-}
-
-func (c *contents) idle(id ref) int64 { return c.uses - c.index.at(id).lastUse + 1 }

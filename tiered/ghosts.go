@@ -7,14 +7,13 @@ import (
 
 const (
 	ghostsPerBucket = 8
-	// Each entry has between half of maxGhostsPerEntry and all of it.
+	// The table holds between half this many and this many keys for each entry.
 	maxGhostsPerEntry = 3
-	ghostSize         = 2
 )
 
-// ghosts holds fingerprints of keys that left lately, newest first in each
-// bucket. A key that comes back counts as reused, which lets a new working set
-// displace an old one.
+// ghosts holds fingerprints of keys that were removed lately, newest first in
+// each bucket. A key that comes back skips probation, which lets a new working
+// set displace an old one.
 type ghosts [][ghostsPerBucket]uint16
 
 func (g ghosts) bucket(key *Key) (bucket []uint16, fingerprint uint16) {
@@ -34,8 +33,8 @@ func (g ghosts) add(key *Key) {
 
 func (g ghosts) has(key *Key) bool { return slices.Contains(g.bucket(key)) }
 
-// fit starts afresh if the size no longer suits the number of entries.
-func (g *ghosts) fit(entries int64) {
+// resize forgets every key if the table's size no longer suits the number of entries.
+func (g *ghosts) resize(entries int64) {
 	most := int(entries*maxGhostsPerEntry/ghostsPerBucket) + 2
 	if len(*g) < most/2 || len(*g) > most {
 		*g = make(ghosts, most*2/3)

@@ -2,137 +2,88 @@ package tiered
 
 import (
 	"encoding/binary"
-	"math/bits"
+	"maps"
+	"sync"
 )
-
-// A ref is a node's position in the index, counted from 1. Removing a node
-// moves the last one into its place, so no ref outlives a removal.
-type ref uint32
 
 const (
-	none ref = 0
-
-	refSize           = 4
-	nodeSize          = 128
-	maxBucketsPerNode = 2
+	stripes = 32
+	// emptyIndexBytes is the stripes with the smallest map in each, and the Store.
+	emptyIndexBytes = 12 << 10
 )
 
-// A node describes one piece of a value. The first also stands for the entry;
-// the others use only the fields down to place. It has no pointers, so the
-// garbage collector never reads the index.
-type node struct {
-	key   Key
-	piece uint32
-	chain ref // the next node in the bucket
-	place place
-
-	meta         Meta
-	lastUse      int64
-	size         uint32 // of the whole value
-	older, newer ref
-	heapAt       [2]uint32 // positions in heaps, counted from 1
-	class        class
+// A location says where an entry is, and whether it was used since it was
+// stored or last survived an eviction.
+type location struct {
+	generation uint32
+	entry      uint16
+	used       bool
 }
 
-func hashOf(key *Key, piece uint32) uint32 {
-	return binary.LittleEndian.Uint32(key[:]) + piece*0x9e3779b1
+// An index finds entries by the first 8 bytes of their keys. Keys that share
+// those replace each other. It is safe for concurrent use, and its maps have
+// no pointers.
+type index [stripes]stripe
+
+type stripe struct {
+	mu        sync.Mutex
+	locations map[uint64]location
+	deletions int      // since locations was made
+	_         [40]byte // fills the cache line
 }
 
-func (n *node) hash() uint32 { return hashOf(&n.key, n.piece) }
-
-// An index finds nodes by key. It uses linear hashing, which resizes one
-// bucket at a time: a Go map would never give its memory back.
-type index struct {
-	nodes   paged[node]
-	buckets paged[ref]
+// lock returns the key's stripe, locked, and the key's name in its map.
+func (x *index) lock(key *Key) (*stripe, uint64) {
+	s := &x[key[0]%stripes]
+	s.mu.Lock()
+	return s, binary.LittleEndian.Uint64(key[:])
 }
 
-func newIndex(l *layout) index {
-	x := index{nodes: newPaged[node](l.nodePage / nodeSize), buckets: newPaged[ref](l.smallPage / refSize)}
-	x.buckets.push(none)
-	return x
+func (x *index) get(key *Key) (location, bool) {
+	s, hash := x.lock(key)
+	defer s.mu.Unlock()
+	at, ok := s.locations[hash]
+	return at, ok
 }
 
-func (x *index) len() int { return x.nodes.len }
-
-func (x *index) at(id ref) *node { return x.nodes.at(int(id - 1)) }
-
-func (x *index) bucket(hash uint32) *ref {
-	mask := uint32(1)<<bits.Len(uint(x.buckets.len)) - 1
-	if int(hash&mask) >= x.buckets.len {
-		mask >>= 1
+// put adds an entry, or moves one and keeps its used flag.
+func (x *index) put(key *Key, at location) {
+	s, hash := x.lock(key)
+	defer s.mu.Unlock()
+	if s.locations == nil {
+		s.locations = map[uint64]location{}
 	}
-	return x.buckets.at(int(hash & mask))
+	at.used = s.locations[hash].used
+	s.locations[hash] = at
 }
 
-func (x *index) find(key *Key, piece uint32) ref {
-	for id := *x.bucket(hashOf(key, piece)); id != none; {
-		n := x.at(id)
-		if n.piece == piece && n.key == *key {
-			return id
-		}
-		id = n.chain
+// setUsed sets an entry's used flag, and returns what it was.
+func (x *index) setUsed(key *Key, used bool) bool {
+	s, hash := x.lock(key)
+	defer s.mu.Unlock()
+	at, ok := s.locations[hash]
+	if ok && at.used != used {
+		s.locations[hash] = location{at.generation, at.entry, used}
 	}
-	return none
+	return at.used
 }
 
-// owner returns the node whose bytes are at p, or nil if they are garbage.
-func (x *index) owner(hash uint32, p place) *node {
-	for id := *x.bucket(hash); id != none; {
-		n := x.at(id)
-		if n.place == p {
-			return n
-		}
-		id = n.chain
-	}
-	return nil
-}
-
-func (x *index) add(n node) ref {
-	n.chain = none
-	x.nodes.push(n)
-	id := ref(x.len())
-	x.file(id)
-	if x.len() > x.buckets.len {
-		// The new bucket takes its nodes from the one that served in its place.
-		split := x.bucket(uint32(x.buckets.len))
-		x.buckets.push(none)
-		chain := *split
-		*split = none
-		x.file(chain)
-	}
-	return id
-}
-
-// file puts each node of a chain in its bucket.
-func (x *index) file(id ref) {
-	for id != none {
-		n := x.at(id)
-		bucket := x.bucket(n.hash())
-		id, n.chain, *bucket = n.chain, *bucket, id
+func (x *index) delete(key *Key) {
+	s, hash := x.lock(key)
+	defer s.mu.Unlock()
+	delete(s.locations, hash)
+	// A Go map never shrinks, and neither does its clone.
+	if s.deletions++; s.deletions > 8+len(s.locations)/3 {
+		smaller := make(map[uint64]location, len(s.locations))
+		maps.Copy(smaller, s.locations)
+		s.locations, s.deletions = smaller, 0
 	}
 }
 
-// link returns the bucket or chain field that holds id.
-func (x *index) link(id ref) *ref {
-	link := x.bucket(x.at(id).hash())
-	for *link != id {
-		link = &x.at(*link).chain
+func (x *index) clear() {
+	for i := range x {
+		x[i].mu.Lock()
+		x[i].locations = nil
+		x[i].mu.Unlock()
 	}
-	return link
-}
-
-// remove drops a node, and reports whether another one moved into its place.
-func (x *index) remove(id ref) bool {
-	*x.link(id) = x.at(id).chain
-	last := ref(x.len())
-	if id != last {
-		*x.link(last) = id
-		*x.at(id) = *x.at(last)
-	}
-	x.nodes.pop()
-	for x.buckets.len > maxBucketsPerNode*x.len()+1 {
-		x.file(x.buckets.pop())
-	}
-	return id != last
 }

@@ -8,10 +8,8 @@ import (
 )
 
 type modelEntry struct {
-	value   []byte
-	meta    Meta
-	lastUse int
-	reused  bool
+	value []byte
+	meta  Meta
 }
 
 // A model is a map that never evicts. It learns from the store which entries
@@ -88,38 +86,34 @@ func (m *model) get(key Key) {
 		delete(m.entries, key)
 		return
 	}
-	e.lastUse, e.reused = m.step, true
 	clear(value) // the caller owns it
 }
 
 func (m *model) set(key Key, value []byte, meta Meta) {
-	added := &modelEntry{value: value, meta: meta, lastUse: m.step}
-	before := m.store.c.stats.Evictions
+	added := &modelEntry{value: value, meta: meta}
+	before := m.store.stats.Evictions
 	stored := m.store.Set(key, value, meta)
 	delete(m.entries, key)
 	evicted := m.forgetMissing()
-	if counted := m.store.c.stats.Evictions - before; counted != int64(len(evicted)) {
+	if counted := m.store.stats.Evictions - before; counted != int64(len(evicted)) {
 		m.t.Fatalf("step %d: %d evictions, counted as %d", m.step, len(evicted), counted)
 	}
-	if !stored && (len(evicted) > 0 || m.live(added) && !m.cold(added)) {
-		m.t.Fatalf("step %d: refused a hot entry, or evicted for nothing", m.step)
+	if !stored && m.live(added) && !m.cold(added) {
+		m.t.Fatalf("step %d: refused a hot entry", m.step)
 	}
 	for _, gone := range evicted {
 		m.judge(gone, added)
 	}
 	if stored {
-		added.reused = m.store.c.index.at(m.store.c.index.find(&key, 0)).class == classReused
 		m.entries[key] = added
 	}
-	if held := footprint(m.store.c); held > m.store.options.Budget {
-		m.t.Fatalf("step %d: holds %d bytes", m.step, held)
-	}
+	m.checkMemory()
 }
 
 // forgetMissing drops what the store dropped, and returns what was still live.
 func (m *model) forgetMissing() (evicted []*modelEntry) {
 	for key, e := range m.entries {
-		if m.store.c.index.find(&key, 0) == none {
+		if _, ok := m.store.index.get(&key); !ok {
 			delete(m.entries, key)
 			if m.live(e) {
 				evicted = append(evicted, e)
@@ -133,15 +127,22 @@ func (m *model) judge(gone, added *modelEntry) {
 	if m.cold(added) && !m.cold(gone) {
 		m.t.Fatalf("step %d: a cold entry displaced a hot one", m.step)
 	}
-	for _, kept := range m.entries {
-		switch {
-		case !m.live(kept):
-			m.t.Fatalf("step %d: evicted a live entry while a dead one remains", m.step)
-		case m.cold(kept) && !m.cold(gone):
-			m.t.Fatalf("step %d: evicted a hot entry while a cold one remains", m.step)
-		case m.cold(kept) == m.cold(gone) && kept.lastUse < gone.lastUse && (m.cold(kept) || !kept.reused || gone.reused):
-			m.t.Fatalf("step %d: evicted an entry while an idler one remains", m.step)
+	for _, g := range m.store.generations {
+		if g != nil && g.class == cold && !m.cold(gone) {
+			m.t.Fatalf("step %d: evicted a hot entry while a cold generation remains", m.step)
 		}
+	}
+}
+
+func (m *model) checkMemory() {
+	var used int64
+	for _, g := range m.store.generations {
+		if g != nil {
+			used += g.memory()
+		}
+	}
+	if used != m.store.used || used > m.store.options.Budget-emptyIndexBytes {
+		m.t.Fatalf("step %d: holds %d bytes, counted as %d", m.step, used, m.store.used)
 	}
 }
 
@@ -152,7 +153,7 @@ func (m *model) checkStats() {
 	}
 	want := Stats{Evictions: got.Evictions, Refusals: got.Refusals}
 	for _, e := range m.entries {
-		if cost := m.store.layout.cost(len(e.value), &e.meta); m.cold(e) {
+		if cost := int64(len(e.value) + recordHeader + entryBytes + lookupBytes); m.cold(e) {
 			want.ColdEntries, want.ColdBytes = want.ColdEntries+1, want.ColdBytes+cost
 		} else {
 			want.HotEntries, want.HotBytes = want.HotEntries+1, want.HotBytes+cost
@@ -161,15 +162,4 @@ func (m *model) checkStats() {
 	if got != want {
 		m.t.Fatalf("step %d: stats are %+v, want %+v", m.step, got, want)
 	}
-}
-
-// footprint adds up what is allocated, as opposed to what was charged.
-func footprint(c *contents) int64 {
-	segments := len(c.log.segments) - len(c.log.gaps)
-	if c.log.spare != nil {
-		segments++
-	}
-	small := len(c.index.buckets.pages) + len(c.cooled.items.pages) + len(c.cooling.items.pages) + len(c.expiring.items.pages)
-	arrays := len(c.index.nodes.pages)*c.layout.nodePage + small*c.layout.smallPage + len(c.ghosts)*ghostsPerBucket*ghostSize
-	return int64(segments)*c.layout.segmentCost + int64(arrays)
 }

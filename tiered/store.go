@@ -1,10 +1,10 @@
 // Package tiered keeps byte strings in bigcache under a memory budget, and
 // chooses what to evict by the age of the data and by use.
 //
-// Dead and expired entries give their room back first. Cold entries go next,
-// least recently used first, and never displace a hot one. Hot entries go
-// last, also by recency, except that one which was used again may stay idle
-// longer than one which never was.
+// Values are appended to generations, which are small bigcaches, and memory is
+// freed a generation at a time. Dead and expired entries give their room back
+// first. Cold entries go next, and never displace a hot one. Hot entries go
+// last. Within a tier, an entry that was used outlasts one that was not.
 package tiered
 
 import (
@@ -41,12 +41,12 @@ type Options struct {
 	// Dead reports whether an entry is invalid for good. It is called often,
 	// under the store's lock. By default no entry is.
 	Dead func(Meta) bool
-	// Changes returns a number that moves after Dead gains new answers.
+	// Changes returns a number that grows after more entries have become dead.
 	Changes func() uint64
 }
 
-// Stats describes a Store. The bytes include each entry's share of the
-// overhead, and dead entries count until they are reclaimed.
+// Stats describes a Store. The bytes include each entry's bookkeeping, and
+// dead entries count until they are reclaimed.
 type Stats struct {
 	HotBytes, ColdBytes     int64
 	HotEntries, ColdEntries int64
@@ -58,11 +58,21 @@ type Stats struct {
 
 // A Store is safe for concurrent use, and runs no goroutine.
 type Store struct {
-	options Options
-	layout  layout
+	options     Options
+	maxCapacity int   // of a generation
+	maxLimit    int64 // the limit before any Reserve
+	index       index // has its own locks, for Touch
 
-	mu sync.Mutex
-	c  *contents // nil once closed
+	mu          sync.Mutex
+	closed      bool
+	generations []*generation        // by id, nil where an id is free
+	open        [classes]*generation // where each class appends, or nil
+	used, limit int64                // the generations' memory
+	clock       int64                // counts the Sets, to tell how idle a generation is
+	ghosts      ghosts
+	sweepCursor int // the id at which the next sweep starts
+	sweepCredit int // how many entries it may check
+	stats       Stats
 }
 
 // New returns an empty store. It allocates memory as it fills.
@@ -76,13 +86,18 @@ func New(options Options) *Store {
 	if options.Changes == nil {
 		options.Changes = func() uint64 { return 0 }
 	}
-	l := newLayout(options.Budget)
-	return &Store{options: options, layout: l, c: newContents(options, l)}
+	capacity := roundCapacity(options.Budget / generationsPerBudget)
+	// Compaction fills up to two new generations before it frees the old one.
+	limit := max(options.Budget-2*int64(capacity)-emptyIndexBytes, 0)
+	return &Store{options: options, maxCapacity: capacity, maxLimit: limit, limit: limit}
 }
 
 // MaxValue returns the length of the longest value that Set accepts.
 func (s *Store) MaxValue() int {
-	return int(min(s.layout.maxValue, math.MaxInt))
+	if s.maxLimit < 2*int64(s.maxCapacity) {
+		return 0
+	}
+	return int(min(s.maxLimit-largeValueMemory(0)-pageSize, math.MaxInt32-pageSize))
 }
 
 // Reserve sets aside bytes of the budget for the caller's own use, in place of
@@ -91,9 +106,7 @@ func (s *Store) MaxValue() int {
 func (s *Store) Reserve(bytes int64, keep int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.c != nil {
-		s.c.layout.limit = min(s.layout.limit, max(s.layout.limit-bytes, s.layout.worstCost(keep)))
-	}
+	s.limit = min(s.maxLimit, max(s.maxLimit-bytes, largeValueMemory(keep), 2*int64(s.maxCapacity)))
 }
 
 // Set stores a copy of value, and reports whether it did. Either way, the
@@ -102,55 +115,60 @@ func (s *Store) Set(key Key, value []byte, m Meta) bool {
 	now := s.options.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.c == nil {
+	if s.closed {
 		return false
 	}
-	id := s.c.index.find(&key, 0)
-	if id != none {
-		s.c.remove(id)
+	class := probation
+	if at, ok := s.index.get(&key); ok {
+		s.removeLocked(s.entryLocked(at))
+		class = protected
+	} else if s.ghosts.has(&key) {
+		class = protected
 	}
-	cold := due(m.ColdAt, now)
-	unwanted := len(value) > s.MaxValue() || cold && s.options.RefuseCold || due(m.Expires, now) || s.options.Dead(m)
-	if unwanted || !s.c.makeRoom(s.layout.cost(len(value), &m), cold, now) {
-		s.c.stats.Refusals++
+	if due(m.ColdAt, now) {
+		class = cold
+	}
+	unwanted := len(value) > s.MaxValue() || class == cold && s.options.RefuseCold || due(m.Expires, now) || s.options.Dead(m)
+	if unwanted || !s.makeRoomLocked(class, len(value), now) {
+		s.stats.Refusals++
 		return false
 	}
-	switch {
-	case cold:
-		s.c.add(&key, value, m, classCold)
-	case id != none || s.c.ghosts.has(&key):
-		s.c.add(&key, value, m, classReused)
-	default:
-		s.c.add(&key, value, m, classNew)
-	}
+	s.clock++
+	s.index.put(&key, s.appendLocked(class, &key, value, m))
+	s.ghosts.resize(s.stats.HotEntries + s.stats.ColdEntries)
 	return true
 }
 
-// findLocked returns the entry under key, unless it has expired.
-func (s *Store) findLocked(key *Key) ref {
-	if s.c == nil {
-		return none
+func (s *Store) entryLocked(at location) (*generation, *entry) {
+	g := s.generations[at.generation]
+	return g, &g.entries[at.entry]
+}
+
+// findLocked returns the entry under key, or nil if there is none or it has expired.
+func (s *Store) findLocked(key *Key) (*generation, *entry) {
+	at, ok := s.index.get(key)
+	if !ok {
+		return nil, nil
 	}
-	id := s.c.index.find(key, 0)
-	if id == none {
-		return none
+	g, e := s.entryLocked(at)
+	if e.key != *key {
+		return nil, nil
 	}
-	if expires := s.c.index.at(id).meta.Expires; expires != 0 && expires <= s.options.Now() {
-		s.c.discard(id)
-		return none
+	if e.meta.Expires != 0 && e.meta.Expires <= s.options.Now() {
+		s.removeLocked(g, e)
+		return nil, nil
 	}
-	return id
+	return g, e
 }
 
 // Peek returns what Get would, less the value. It does not count as a use.
 func (s *Store) Peek(key Key) (Meta, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	id := s.findLocked(&key)
-	if id == none {
-		return Meta{}, false
+	if _, e := s.findLocked(&key); e != nil {
+		return e.meta, true
 	}
-	return s.c.index.at(id).meta, true
+	return Meta{}, false
 }
 
 // Get returns a copy of the value under key, and counts as a use. It never
@@ -158,57 +176,60 @@ func (s *Store) Peek(key Key) (Meta, bool) {
 func (s *Store) Get(key Key) ([]byte, Meta, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	id := s.findLocked(&key)
-	if id == none {
+	g, e := s.findLocked(&key)
+	if e == nil {
 		return nil, Meta{}, false
 	}
-	s.c.use(id)
-	return s.c.value(id), s.c.index.at(id).meta, true
+	value, ok := g.value(&key)
+	if !ok {
+		s.removeLocked(g, e)
+		return nil, Meta{}, false
+	}
+	s.index.setUsed(&key, true)
+	return value, e.meta, true
 }
 
-// Touch counts a use of the entry under key, if there is one.
-func (s *Store) Touch(key Key) {
+// Touch counts a use of the entry under key, if there is one. It locks one
+// stripe of the index, and never the store.
+func (s *Store) Touch(key Key) { s.index.setUsed(&key, true) }
+
+// Advance raises the Tick of the entry under key, and reports whether it did.
+// The entry must still have the Meta that the caller checked: one that has
+// replaced it since may be invalid at tick.
+func (s *Store) Advance(key Key, checked Meta, tick uint64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if id := s.findLocked(&key); id != none {
-		s.c.use(id)
+	_, e := s.findLocked(&key)
+	if e == nil || e.meta != checked || tick <= checked.Tick {
+		return false
 	}
+	e.meta.Tick = tick
+	return true
 }
 
 // Delete removes the entry under key, if there is one.
 func (s *Store) Delete(key Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if id := s.findLocked(&key); id != none {
-		s.c.discard(id)
+	if g, e := s.findLocked(&key); e != nil {
+		s.removeLocked(g, e)
 	}
 }
 
-// Stats returns the store's figures as of now.
+// Stats returns the store's figures. If more than maxChecks entries may have
+// expired or turned cold, it takes several calls to count them all.
 func (s *Store) Stats() Stats {
 	now := s.options.Now()
-	for {
-		if stats, current := s.catchUp(now); current {
-			return stats
-		}
-	}
-}
-
-// catchUp applies some of the deadlines that have passed, so that other
-// callers get the lock in between, and reports whether none is left.
-func (s *Store) catchUp(now int64) (Stats, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.c == nil {
-		return Stats{}, true
-	}
-	current := repeat(maxSteps, s.c.expireOne, now) && repeat(maxSteps, s.c.coolOne, now)
-	return s.c.stats, current
+	s.sweepLocked(maxChecks, 0, now)
+	return s.stats
 }
 
 // Close frees the memory. After it every read misses and every Set is refused.
 func (s *Store) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.c = nil
+	s.index.clear()
+	s.closed, s.generations, s.open, s.ghosts, s.stats = true, nil, [classes]*generation{}, nil, Stats{}
 }

@@ -4,18 +4,18 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"unsafe"
 )
 
 func keyOf(i int) Key { return sha256.Sum256(binary.AppendVarint(nil, int64(i))) }
 
 // noise supplies values: any two slices of it differ.
 var noise = func() []byte {
-	b := make([]byte, 28<<20)
+	b := make([]byte, 33<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(b)
 	return b
 }()
@@ -64,8 +64,14 @@ func held(s *Store, first, last int) (n int) {
 	return n
 }
 
-// capacity returns how many such entries fit.
-func capacity(s *Store, size int, m Meta) int { return int(s.layout.limit / s.layout.cost(size, &m)) }
+// capacity returns how many values of that size fit in a store like s.
+func capacity(s *Store, size int) (n int) {
+	_, scratch := newWorld(s.options.Budget)
+	for ; scratch.stats.Evictions == 0; n++ {
+		fill(scratch, n, n+1, size, Meta{})
+	}
+	return n - 1
+}
 
 func TestValuesOfEverySize(t *testing.T) {
 	for _, budget := range []int64{800 << 10, 5 << 20, 32 << 20} {
@@ -73,8 +79,8 @@ func TestValuesOfEverySize(t *testing.T) {
 		if s.MaxValue() < int(budget/3) {
 			t.Errorf("budget %d: MaxValue is only %d", budget, s.MaxValue())
 		}
-		piece := s.layout.maxPiece
-		for i, size := range []int{0, 1, blockSize, piece - 1, piece, piece + 1, 2 * piece, s.MaxValue(), s.MaxValue()} {
+		small := s.maxCapacity / 8
+		for i, size := range []int{0, 1, 100, small - 1, small, small + 1, s.maxCapacity, s.MaxValue(), s.MaxValue()} {
 			want := Meta{Tick: 1, Group: 2, Statement: 3, Created: 4, Cost: 5, Expires: 6, ColdAt: 7}
 			s.Set(keyOf(i), valueOf(i, size), want)
 			if got, m, ok := s.Get(keyOf(i)); !ok || m != want || !bytes.Equal(got, valueOf(i, size)) {
@@ -87,19 +93,79 @@ func TestValuesOfEverySize(t *testing.T) {
 	}
 }
 
-func TestSizesThatTheChargesAssume(t *testing.T) {
-	if unsafe.Sizeof(node{}) > nodeSize || unsafe.Sizeof(heapItem{}) > heapItemSize {
-		t.Errorf("a node takes %d bytes and a heap item %d", unsafe.Sizeof(node{}), unsafe.Sizeof(heapItem{}))
+func TestBigcacheNeitherGrowsNorEvicts(t *testing.T) {
+	for _, capacity := range []int{minCapacity, 104 << 10, maxCapacity} {
+		for _, size := range []int{0, 77, 1000, capacity / 8} {
+			g := newGeneration(probation, capacity)
+			for i := 0; g.fits(size); i++ {
+				key := keyOf(i)
+				g.append(&key, valueOf(i, size), Meta{})
+			}
+			if n := len(g.entries); g.cache.Capacity() > capacity || g.cache.Len() != n || n > math.MaxUint16 {
+				t.Errorf("capacity %d: bigcache has %d of %d values in %d bytes", capacity, g.cache.Len(), n, g.cache.Capacity())
+			}
+		}
 	}
-	for ring := minSegment; ring <= maxSegment; ring *= 2 {
-		blocks := ring / blockStride
-		s := newSegment(blocks)
-		for i := range blocks {
-			s.setBlock(i, valueOf(i, blockSize))
+}
+
+func TestLargeValueIsCopied(t *testing.T) {
+	_, s := newWorld(1 << 20)
+	value := bytes.Clone(valueOf(0, 100_000))
+	s.Set(keyOf(0), value, Meta{})
+	for range 2 {
+		clear(value)
+		if value, _, _ = s.Get(keyOf(0)); !bytes.Equal(value, valueOf(0, 100_000)) {
+			t.Fatal("the caller's write changed the stored value")
 		}
-		if s.cache.Capacity() > ring || s.cache.Len() != blocks {
-			t.Errorf("ring of %d: bigcache has %d blocks in %d bytes", ring, s.cache.Len(), s.cache.Capacity())
-		}
+	}
+}
+
+func TestKeysWithOnePrefixAreToldApart(t *testing.T) {
+	_, s := newWorld(1 << 20)
+	a, b := Key{31: 1}, Key{31: 2}
+	s.Set(a, valueOf(0, 100_000), Meta{})
+	if _, _, ok := s.Get(b); ok || s.Advance(b, Meta{}, 1) {
+		t.Error("found the other key's entry")
+	}
+	s.Set(b, []byte("b"), Meta{})
+	if value, _, _ := s.Get(b); string(value) != "b" || s.Stats().HotEntries != 1 {
+		t.Errorf("got %q, with %+v", value, s.Stats())
+	}
+}
+
+func TestAdvance(t *testing.T) {
+	w, s := newWorld(1 << 20)
+	checked := Meta{Created: 1}
+	fill(s, 0, 2, 10, checked)
+	fill(s, 2, 3, 10, Meta{Created: 2})
+	w.kill(0)
+	if !s.Advance(keyOf(0), checked, w.tick) {
+		t.Error("did not advance the entry that was checked")
+	}
+	if s.Advance(keyOf(2), checked, w.tick) || s.Advance(keyOf(3), checked, w.tick) {
+		t.Error("advanced an entry that was not checked")
+	}
+	want := Meta{Created: 1, Tick: w.tick}
+	if s.Advance(keyOf(0), want, 0) {
+		t.Error("lowered a tick")
+	}
+	fill(s, 10, 100, 1000, want) // enough for a sweep and a compaction
+	if value, m, _ := s.Get(keyOf(0)); m != want || !bytes.Equal(value, valueOf(0, 10)) || held(s, 1, 3) != 0 {
+		t.Errorf("the advanced entry has %+v, and %d dead ones remain", m, held(s, 1, 3))
+	}
+}
+
+// The test deadlocks if Touch takes the store's lock.
+func TestTouchDoesNotLockTheStore(t *testing.T) {
+	_, s := newWorld(1 << 20)
+	n := capacity(s, 1000)
+	fill(s, 0, n, 1000, Meta{})
+	s.mu.Lock()
+	s.Touch(keyOf(0))
+	s.mu.Unlock()
+	fill(s, n, 2*n, 1000, Meta{})
+	if touched, others := held(s, 0, 1), held(s, 1, 10); touched != 1 || others != 0 {
+		t.Errorf("kept %d touched entries and %d others", touched, others)
 	}
 }
 
@@ -163,6 +229,7 @@ func TestConcurrentUse(t *testing.T) {
 					t.Errorf("wrong bytes under key %d", i)
 				}
 				s.Touch(keyOf(i + 1))
+				s.Advance(keyOf(i), Meta{}, 1)
 				s.Delete(keyOf(i * 20))
 				s.Stats()
 			}
