@@ -1,7 +1,9 @@
 package admin
 
 import (
+	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -21,10 +23,17 @@ type period struct {
 
 func (p period) queries() int64 { return p.Hits + p.Misses + p.Bypasses }
 
-// A history covers up to an hour. The queries themselves move it on, so it needs
-// no goroutine, and is complete whether or not anybody has the page open.
+// A history covers up to an hour. Queries start each new period, so it needs no
+// goroutine, and is complete whether or not anybody has the page open.
 type history struct {
-	began time.Time
+	began     time.Time
+	periodEnd atomic.Int64 // of the latest period, in nanoseconds since began
+	// pending counts queries of the latest period that are not yet in the ring.
+	// It is striped, so that cores seldom write to the same cache line.
+	pending [16]struct {
+		_                      [40]byte
+		hits, misses, bypasses atomic.Int64
+	}
 
 	mu    sync.Mutex
 	steps []time.Duration // the current one, then the longer ones
@@ -34,21 +43,32 @@ type history struct {
 
 func newHistory(now time.Time) *history { return &history{began: now, steps: steps} }
 
+// count never waits for the lock. If a period ends while another goroutine
+// holds it, the query may count towards the period that ended.
 func (h *history) count(now time.Time, kind string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.advanceLocked(now)
-	switch p := &h.ring[h.last%periods]; kind {
+	if int64(now.Sub(h.began)) >= h.periodEnd.Load() && h.mu.TryLock() {
+		h.advanceLocked(now)
+		h.mu.Unlock()
+	}
+	switch stripe := &h.pending[rand.IntN(len(h.pending))]; kind {
 	case "hit":
-		p.Hits++
+		stripe.hits.Add(1)
 	case "miss":
-		p.Misses++
+		stripe.misses.Add(1)
 	default:
-		p.Bypasses++
+		stripe.bypasses.Add(1)
 	}
 }
 
+// advanceLocked moves the pending counts into the ring, and then makes the
+// period that holds now the latest.
 func (h *history) advanceLocked(now time.Time) {
+	latest := &h.ring[h.last%periods]
+	for i := range h.pending {
+		latest.Hits += h.pending[i].hits.Swap(0)
+		latest.Misses += h.pending[i].misses.Swap(0)
+		latest.Bypasses += h.pending[i].bypasses.Swap(0)
+	}
 	age := now.Sub(h.began)
 	for len(h.steps) > 1 && age >= periods*h.steps[0] {
 		h.coarsenLocked()
@@ -58,9 +78,11 @@ func (h *history) advanceLocked(now time.Time) {
 		h.ring[n%periods] = period{}
 	}
 	h.last = max(h.last, current)
+	h.periodEnd.Store((h.last + 1) * int64(h.steps[0]))
 }
 
-// coarsenLocked takes the next step. The ring has not wrapped before the last one.
+// coarsenLocked merges the periods into ones of the next length. The ring wraps
+// only at the longest length, so here it still starts at index 0.
 func (h *history) coarsenLocked() {
 	merged, fine := int(h.steps[1]/h.steps[0]), h.ring
 	h.steps, h.last, h.ring = h.steps[1:], h.last/int64(merged), [periods]period{}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"math/rand/v2"
+	"sync"
 	"testing"
 	"time"
 )
@@ -39,6 +40,36 @@ func TestEachPeriodHoldsItsOwnQueries(t *testing.T) {
 				t.Fatalf("seed %d: %+v, want %d hits", seed, p, want)
 			}
 		}
+	}
+}
+
+// The test deadlocks if count waits for the lock.
+func TestCountingWaitsForNoLock(t *testing.T) {
+	now := time.Now()
+	h := newHistory(now)
+	h.mu.Lock()
+	h.count(now, "hit")
+	h.count(now.Add(time.Second), "miss") // in a new period
+	h.mu.Unlock()
+	if list, _ := h.list(now.Add(time.Second)); sum(list) != (period{Hits: 1, Misses: 1}) {
+		t.Errorf("counted %+v", sum(list))
+	}
+}
+
+func TestConcurrentQueriesAreAllCounted(t *testing.T) {
+	began := time.Now()
+	h := newHistory(began)
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			for i := range 2000 {
+				h.count(began.Add(time.Duration(i)*time.Second), "hit")
+			}
+		})
+	}
+	group.Wait()
+	if list, _ := h.list(began.Add(2000 * time.Second)); sum(list).Hits != 8000 {
+		t.Errorf("counted %d of 8000", sum(list).Hits)
 	}
 }
 
