@@ -162,7 +162,7 @@ func TestLargestResultIsStored(t *testing.T) {
 			readAll(t.Context(), t, r.app, "select zeroblob(?) from t limit 1", length)
 			before := r.cache.Stats().Hits
 			if readAll(t.Context(), t, r.app, "select zeroblob(?) from t limit 1", length); r.cache.Stats().Hits == before {
-				t.Errorf("cache_size=%d: a result of %d bytes was not stored (limit %d)", size, length, r.cache.results.limit)
+				t.Errorf("cache_size=%d: a result of %d bytes was not stored", size, length)
 			}
 		}
 	}

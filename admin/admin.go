@@ -28,16 +28,16 @@ func Handler(cache *freshsql.Cache) http.Handler {
 	if cache == nil {
 		panic("admin: Handler needs a cache; get it from freshsql.From")
 	}
-	past := newHistory(time.Now())
-	stop := cache.Observe(func(_ context.Context, o freshsql.Outcome) { past.count(time.Now(), o.Kind) })
-	h := &handler{cache: cache, history: past}
-	// Queries stop paying for a handler that was thrown away.
+	queries := newHistory(time.Now())
+	stop := cache.Observe(func(_ context.Context, o freshsql.Outcome) { queries.count(time.Now(), o.Kind) })
+	h := &handler{cache: cache, history: queries}
+	// A handler that is no longer referenced stops observing queries.
 	runtime.AddCleanup(h, func(stop func()) { stop() }, stop)
 	return h
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Security-Policy", policy)
+	w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	switch r.Method {
@@ -45,17 +45,17 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if wantsJSON(r) {
 			writeJSON(w, http.StatusOK, h.report())
 		} else {
-			writePage(w, http.StatusOK, h.report(), receipt{})
+			writePage(w, http.StatusOK, h.report(), purgeResponse{})
 		}
 	case http.MethodPost:
-		if status, done := h.purge(w, r); accepts(r, "text/html") && !wantsJSON(r) {
-			writePage(w, status, h.report(), done)
+		if status, response := h.purge(w, r); accepts(r, "text/html") && !wantsJSON(r) {
+			writePage(w, status, h.report(), response)
 		} else {
-			writeJSON(w, status, done)
+			writeJSON(w, status, response)
 		}
 	default:
 		w.Header().Set("Allow", "GET, HEAD, POST")
-		writeJSON(w, http.StatusMethodNotAllowed, receipt{Error: "use GET to look, or POST to purge"})
+		writeJSON(w, http.StatusMethodNotAllowed, purgeResponse{Error: "use GET to look, or POST to purge"})
 	}
 }
 
@@ -67,7 +67,7 @@ func accepts(r *http.Request, mediaType string) bool {
 	return strings.Contains(strings.ToLower(r.Header.Get("Accept")), mediaType)
 }
 
-func writeJSON[T report | receipt](w http.ResponseWriter, status int, value T) {
+func writeJSON[T report | purgeResponse](w http.ResponseWriter, status int, value T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(value) // it fails only if the client has left

@@ -248,12 +248,12 @@ func TestReport(t *testing.T) {
 	}
 }
 
-func FuzzOrder(f *testing.F) {
+func FuzzPurgeRequest(f *testing.F) {
 	for _, body := range []string{"table=a,%22b,c%22", "all=1", `{"tables": ["a"], "table": "b"}`, `{"all": true}`} {
 		f.Add(body)
 	}
 	f.Fuzz(func(t *testing.T, body string) {
-		o, err := readOrder(httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)))
+		o, err := readPurgeRequest(httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)))
 		spelled := strings.Contains(strings.ToLower(body), "all") || strings.ContainsAny(body, `%\`)
 		if err == nil && (o.All == (len(o.Tables) > 0) || o.All && !spelled) {
 			t.Errorf("%q gave %+v", body, o)
@@ -284,7 +284,7 @@ func BenchmarkHit(b *testing.B) {
 
 func TestPageShowsSharedHits(t *testing.T) {
 	w := httptest.NewRecorder()
-	writePage(w, http.StatusOK, report{Stats: freshsql.Stats{Hits: 9, SharedHits: 7}}, receipt{})
+	writePage(w, http.StatusOK, report{Stats: freshsql.Stats{Hits: 9, SharedHits: 7}}, purgeResponse{})
 	if !strings.Contains(w.Body.String(), "of 9 queries, 7 from Redis") {
 		t.Error(w.Body)
 	}

@@ -29,28 +29,28 @@ func size(bytes int64) string {
 	for n >= 1024 && len(units) > 1 {
 		n, units = n/1024, units[1:]
 	}
-	return measure(n, units[0])
+	return withUnit(n, units[0])
 }
 
-func span(d time.Duration) string {
+func duration(d time.Duration) string {
 	switch {
 	case d == 0:
 		return "0 s"
 	case d < time.Millisecond:
-		return measure(float64(d.Microseconds()), "µs")
+		return withUnit(float64(d.Microseconds()), "µs")
 	case d < time.Second:
-		return measure(d.Seconds()*1000, "ms")
+		return withUnit(d.Seconds()*1000, "ms")
 	case d < time.Minute:
-		return measure(d.Seconds(), "s")
+		return withUnit(d.Seconds(), "s")
 	case d < time.Hour:
-		return measure(d.Minutes(), "min")
+		return withUnit(d.Minutes(), "min")
 	case d < 48*time.Hour:
-		return measure(d.Hours(), "h")
+		return withUnit(d.Hours(), "h")
 	}
-	return measure(d.Hours()/24, "days")
+	return withUnit(d.Hours()/24, "days")
 }
 
-func measure(n float64, unit string) string {
+func withUnit(n float64, unit string) string {
 	if n >= 100 {
 		return fmt.Sprintf("%.0f %s", n, unit)
 	}
@@ -59,7 +59,7 @@ func measure(n float64, unit string) string {
 
 func ago(t time.Time) string {
 	if d := time.Since(t).Truncate(time.Second); d > 0 {
-		return span(d) + " ago"
+		return duration(d) + " ago"
 	}
 	return "just now"
 }

@@ -78,7 +78,7 @@ func TestFormats(t *testing.T) {
 		{percent(0, 0), "–"}, {percent(99_999, 100_000), "99.9%"}, {percent(29, 100), "29%"},
 		{count(999), "999"}, {count(1_234_567), "1,234,567"},
 		{size(0), "0 B"}, {size(1536), "1.5 KiB"}, {size(256 << 20), "256 MiB"},
-		{span(250 * time.Microsecond), "250 µs"}, {span(90 * time.Second), "1.5 min"}, {span(72 * time.Hour), "3 days"},
+		{duration(250 * time.Microsecond), "250 µs"}, {duration(90 * time.Second), "1.5 min"}, {duration(72 * time.Hour), "3 days"},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %s, want %s", c[0], c[1])

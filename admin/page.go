@@ -22,7 +22,7 @@ var (
 )
 
 // The style and the script are inline, since the handler may own only one path.
-var policy = "default-src 'none'; style-src " + hashSource(style) + "; script-src " + hashSource(script) +
+var contentSecurityPolicy = "default-src 'none'; style-src " + hashSource(style) + "; script-src " + hashSource(script) +
 	"; img-src data:; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 // hashSource hashes text as a browser sees it, even after a checkout with CRLF.
@@ -31,10 +31,10 @@ func hashSource(text string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-var layout = template.Must(template.New("page").Funcs(template.FuncMap{
+var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 	"style":  func() template.CSS { return template.CSS(style) },
 	"script": func() template.JS { return template.JS(script) },
-	"count":  count, "size": size, "span": span, "ago": ago, "percent": percent,
+	"count":  count, "size": size, "duration": duration, "ago": ago, "percent": percent,
 	"join": strings.Join,
 	"rate": func(s freshsql.StatementStats) string { return percent(s.Hits, s.Hits+s.Misses+s.Bypasses) },
 }).Parse(markup))
@@ -45,12 +45,12 @@ const shownStatements = 50
 // A page is a report, arranged for the template.
 type page struct {
 	report
-	Receipt receipt
+	Response purgeResponse
 }
 
-func writePage(w http.ResponseWriter, status int, r report, done receipt) {
+func writePage(w http.ResponseWriter, status int, r report, response purgeResponse) {
 	var out bytes.Buffer
-	if err := layout.Execute(&out, page{r, done}); err != nil {
+	if err := pageTemplate.Execute(&out, page{r, response}); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
@@ -115,15 +115,15 @@ type column struct {
 
 // Columns leaves out the periods that had no query.
 func (p page) Columns() (list []column) {
-	for i, past := range p.History {
-		if all := past.queries(); all > 0 {
+	for i, counts := range p.History {
+		if all := counts.queries(); all > 0 {
 			list = append(list, column{
-				past, periods - len(p.History) + i, percent(past.Hits, all),
-				share(past.Hits, all), share(past.Hits+past.Misses, all),
+				counts, periods - len(p.History) + i, percent(counts.Hits, all),
+				share(counts.Hits, all), share(counts.Hits+counts.Misses, all),
 			})
 		}
 	}
 	return list
 }
 
-func (p page) Window() string { return span(periods * p.Step) }
+func (p page) Window() string { return duration(periods * p.Step) }

@@ -27,15 +27,15 @@ type reason struct {
 func (h *handler) report() report {
 	r := report{Stats: h.cache.Stats()}
 	r.History, r.Step = h.history.list(time.Now())
-	r.Reasons = listed(append(explained("miss", r.MissesByReason), explained("bypass", r.BypassesByReason)...))
+	r.Reasons = nonNil(append(describeReasons("miss", r.MissesByReason), describeReasons("bypass", r.BypassesByReason)...))
 	slices.SortFunc(r.Reasons, func(a, b reason) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name))
 	})
-	r.Invalidations, r.Watches, r.Statements = listed(r.Invalidations), listed(r.Watches), listed(r.Statements)
+	r.Invalidations, r.Watches, r.Statements = nonNil(r.Invalidations), nonNil(r.Watches), nonNil(r.Statements)
 	return r
 }
 
-func explained(kind string, counts map[string]int64) (list []reason) {
+func describeReasons(kind string, counts map[string]int64) (list []reason) {
 	for name, count := range counts {
 		why, remedy := freshsql.DescribeReason(name)
 		list = append(list, reason{name, kind, count, why, remedy})
@@ -43,8 +43,8 @@ func explained(kind string, counts map[string]int64) (list []reason) {
 	return list
 }
 
-// listed makes an empty list [] in JSON, where scripts would trip over null.
-func listed[T any](list []T) []T {
+// nonNil makes an empty list [] in JSON, where scripts would trip over null.
+func nonNil[T any](list []T) []T {
 	if list == nil {
 		return []T{}
 	}

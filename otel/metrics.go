@@ -25,37 +25,37 @@ type instruments struct {
 	saved                                       metric.Float64Observable
 }
 
-// A maker makes instruments, and keeps them and their errors.
-type maker struct {
+// A builder makes instruments, and keeps them and their errors.
+type builder struct {
 	meter metric.Meter
 	made  []metric.Observable
 	err   error
 }
 
-func (m *maker) keep(instrument metric.Observable, err error) {
+func (m *builder) keep(instrument metric.Observable, err error) {
 	m.made, m.err = append(m.made, instrument), errors.Join(m.err, err)
 }
 
-func (m *maker) counter(name, unit, description string) metric.Int64Observable {
+func (m *builder) counter(name, unit, description string) metric.Int64Observable {
 	c, err := m.meter.Int64ObservableCounter(name, metric.WithUnit(unit), metric.WithDescription(description))
 	m.keep(c, err)
 	return c
 }
 
-func (m *maker) level(name, unit, description string) metric.Int64Observable {
+func (m *builder) upDownCounter(name, unit, description string) metric.Int64Observable {
 	c, err := m.meter.Int64ObservableUpDownCounter(name, metric.WithUnit(unit), metric.WithDescription(description))
 	m.keep(c, err)
 	return c
 }
 
-func (m *maker) seconds(name, description string) metric.Float64Observable {
+func (m *builder) seconds(name, description string) metric.Float64Observable {
 	c, err := m.meter.Float64ObservableCounter(name, metric.WithUnit("s"), metric.WithDescription(description))
 	m.keep(c, err)
 	return c
 }
 
 func register(meter metric.Meter, cache *freshsql.Cache, common []attribute.KeyValue) (metric.Registration, error) {
-	m := maker{meter: meter}
+	m := builder{meter: meter}
 	in := instruments{
 		queries:       m.counter("freshsql.queries", "{query}", "Queries, by outcome and reason."),
 		sharedHits:    m.counter("freshsql.shared_hits", "{query}", "Hits that came from Redis."),
@@ -66,10 +66,10 @@ func register(meter metric.Meter, cache *freshsql.Cache, common []attribute.KeyV
 		verified:      m.counter("freshsql.verified", "{query}", "Hits that were compared with the database."),
 		mismatches:    m.counter("freshsql.mismatches", "{query}", "Verified hits that were wrong."),
 		questions:     m.counter("freshsql.watch.questions", "{question}", "Questions that a watch asked."),
-		failing:       m.level("freshsql.watch.failing", "{watch}", "1 if a watch's last question failed."),
-		usage:         m.level("freshsql.memory.usage", "By", "Memory in use, by tier."),
-		limit:         m.level("freshsql.memory.limit", "By", "The memory budget, cache_size."),
-		entries:       m.level("freshsql.entries", "{entry}", "Stored results, by tier."),
+		failing:       m.upDownCounter("freshsql.watch.failing", "{watch}", "1 if a watch's last question failed."),
+		usage:         m.upDownCounter("freshsql.memory.usage", "By", "Memory in use, by tier."),
+		limit:         m.upDownCounter("freshsql.memory.limit", "By", "The memory budget, cache_size."),
+		entries:       m.upDownCounter("freshsql.entries", "{entry}", "Stored results, by tier."),
 	}
 	if m.err != nil {
 		return nil, m.err

@@ -1,4 +1,5 @@
 // Package memo remembers values under string keys, within a budget of bytes.
+// It evicts by the CLOCK algorithm.
 package memo
 
 import (
@@ -12,7 +13,7 @@ import (
 const (
 	// maxSlotsPerEntry is how sparse the slots get before they shrink.
 	maxSlotsPerEntry = 8
-	// overhead is an entry and its share of the slots.
+	// overhead is the bytes of an entry and of its share of the slots.
 	overhead = 64 + 8*maxSlotsPerEntry
 )
 
@@ -24,15 +25,15 @@ type Table[V any] struct {
 	budget int
 	_      [64]byte // keeps writers off the readers' cache line
 
-	mu      sync.Mutex
-	hand    *entry[V] // the next candidate for eviction
-	deleted *entry[V] // marks a slot that a search must step over
-	taken   int       // slots that are not nil
-	count   int
-	bytes   int
+	mu        sync.Mutex
+	hand      *entry[V] // the next candidate for eviction
+	tombstone *entry[V] // fills a deleted slot, so that a search goes on past it
+	occupied  int       // slots that are not nil
+	count     int
+	bytes     int
 }
 
-// slots is a hash table with linear probing, never more than half taken.
+// slots is a hash table with linear probing, never more than half occupied.
 type slots[V any] []atomic.Pointer[entry[V]]
 
 type entry[V any] struct {
@@ -47,7 +48,7 @@ type entry[V any] struct {
 
 // New returns an empty table that holds at most budget bytes.
 func New[V any](budget int) *Table[V] {
-	return &Table[V]{seed: maphash.MakeSeed(), budget: budget, deleted: new(entry[V])}
+	return &Table[V]{seed: maphash.MakeSeed(), budget: budget, tombstone: new(entry[V])}
 }
 
 // Get returns the value under key, or nil.
@@ -118,7 +119,8 @@ func (t *Table[V]) Put(key string, v *V, size int) {
 
 // evictLocked makes room for need more bytes, and spares keep.
 func (t *Table[V]) evictLocked(need int, keep *entry[V]) {
-	// Readers could mark entries as fast as the hand clears them.
+	// Second chances are limited, or readers that mark entries as fast as the
+	// hand clears them would keep this loop going.
 	chances := t.count
 	for t.bytes > t.budget-need {
 		if e := t.hand; e == keep || chances > 0 && e.used.Swap(false) {
@@ -132,7 +134,7 @@ func (t *Table[V]) evictLocked(need int, keep *entry[V]) {
 
 func (t *Table[V]) insertLocked(e *entry[V]) {
 	t.linkLocked(e)
-	if s := t.slots.Load(); s != nil && 2*t.taken < len(*s) {
+	if s := t.slots.Load(); s != nil && 2*t.occupied < len(*s) {
 		t.placeLocked(*s, e)
 	} else {
 		t.rebuildLocked()
@@ -143,19 +145,19 @@ func (t *Table[V]) placeLocked(s slots[V], e *entry[V]) {
 	for i := e.hash; ; i++ {
 		switch s.at(i).Load() {
 		case nil:
-			t.taken++
+			t.occupied++
 			fallthrough
-		case t.deleted:
+		case t.tombstone:
 			s.at(i).Store(e)
 			return
 		}
 	}
 }
 
-// rebuildLocked publishes slots that suit the number of entries. Readers in
-// the old ones finish there.
+// rebuildLocked publishes slots that suit the number of entries. A search
+// that has begun finishes in the old slots.
 func (t *Table[V]) rebuildLocked() {
-	t.taken = 0
+	t.occupied = 0
 	if t.count == 0 {
 		t.slots.Store(nil)
 		return
@@ -205,7 +207,7 @@ func (t *Table[V]) deleteLocked(hash uint64, key string) {
 	if e == nil {
 		return
 	}
-	slot.Store(t.deleted)
+	slot.Store(t.tombstone)
 	t.unlinkLocked(e)
 	if len(*t.slots.Load()) > maxSlotsPerEntry*t.count {
 		t.rebuildLocked()
