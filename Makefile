@@ -1,11 +1,17 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+# The first Go whose drivers can scan their own rows.
+NEWER_GO := go1.27.3
 
-.PHONY: test bench soak mutants lint servers
+.PHONY: test test-drivers bench soak mutants lint servers
 
 # Runs every test with the race detector, on throwaway servers.
 test: servers
 	FRESHSQL_SERVERS=1 scripts/each-module go test -race -timeout 20m ./...
+
+# Runs the tests that concern drivers on a newer Go than go.mod asks for.
+test-drivers: servers
+	GOTOOLCHAIN=$(NEWER_GO) FRESHSQL_SERVERS=1 go test -run 'Scans|Driver|Converter|Options|Paths|HitKeeps|ResultSets|FirstRow|Allocates' .
 
 # Mixes random workloads and faults: make soak SOAK=1h SEED=7
 soak: servers

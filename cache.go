@@ -55,6 +55,8 @@ type Cache struct {
 	file     atomic.Pointer[string]
 	sessions atomic.Uint64
 	closed   atomic.Bool
+	// plainRows is set if pgx is too old to scan its own rows, or a wrapper hides that it does.
+	plainRows atomic.Bool
 	// warned holds the warnings that are given only once.
 	warned sync.Map
 }

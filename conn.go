@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/ngrok/sqlmw"
+
+	"github.com/freshsql/freshsql/internal/pgxscan"
 )
 
 var (
@@ -28,6 +30,7 @@ type conn struct {
 	hooks   *interceptor
 	through middleware
 	checker driver.NamedValueChecker // nil if the driver has none
+	pgx     *pgxscan.Scanner         // nil for any other driver
 	canExec bool
 	// prepares is set if the driver lacks Execer or Queryer, and so may convert
 	// arguments only once it has prepared their statement.
@@ -55,7 +58,7 @@ type opened struct{ conn driver.Conn }
 func (o opened) Open(string) (driver.Conn, error) { return o.conn, nil }
 
 func newConn(s *session) (*conn, error) {
-	c := &conn{session: s, hooks: &interceptor{session: s}}
+	c := &conn{session: s, hooks: &interceptor{session: s}, pgx: pgxscan.New(s.Real)}
 	through, err := sqlmw.Driver(opened{s.Real}, c.hooks).Open("")
 	if err != nil {
 		return nil, errors.Join(err, s.close())
@@ -81,10 +84,11 @@ func (c *conn) QueryContext(ctx context.Context, text string, args []driver.Name
 		return nil, driver.ErrSkip
 	}
 	rows, err := c.session.query(ctx, call{text: text, args: args}, func(ctx context.Context) (driver.Rows, error) {
-		return c.through.QueryContext(ctx, text, args)
+		rows, err := c.through.QueryContext(ctx, text, args)
+		return c.scannable(rows, ctx.(*stream)), err
 	})
 	c.noteSkip(text, err)
-	return rows, err
+	return c.scannableHit(ctx, rows, call{args: args}), err
 }
 
 func (c *conn) ExecContext(ctx context.Context, text string, args []driver.NamedValue) (result driver.Result, err error) {

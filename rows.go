@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/codec"
+	"github.com/freshsql/freshsql/internal/pgxscan"
 	"github.com/freshsql/freshsql/invalidate"
 	"github.com/freshsql/freshsql/parser"
 )
@@ -24,6 +25,9 @@ var (
 type replay struct {
 	codec.Rows
 	open bool
+	// These are set if the driver would scan its rows for itself.
+	pgx   *pgxscan.Scanner
+	query pgxscan.Query
 }
 
 func (r *replay) start(result *codec.Result) *replay {
@@ -36,7 +40,7 @@ func (r *replay) start(result *codec.Result) *replay {
 }
 
 func (r *replay) Close() error {
-	r.open = false
+	r.open, r.query = false, pgxscan.Query{}
 	return r.Rows.Close()
 }
 
@@ -60,6 +64,12 @@ type stream struct {
 	// firstRow is set if the caller is QueryRow, and the driver computes rows on demand.
 	firstRow bool
 	outcome  outcome
+
+	// rows are the driver's own. If they scan for themselves, row holds their current
+	// values, which pass through cell.
+	rows driver.Rows
+	row  []driver.Value
+	cell struct{ value driver.Value }
 }
 
 func (st *stream) open(send func(context.Context) (driver.Rows, error)) (_ context.Context, rows driver.Rows, err error) {
@@ -92,7 +102,7 @@ func (st *stream) open(send func(context.Context) (driver.Rows, error)) (_ conte
 		st.check.recorder.Start(rows, s.cache.results.limit)
 	}
 	// sqlmw has no hook for NextResultSet, where later statements report errors.
-	st.opened, st.outcome.unseen = true, st.plan.several
+	st.rows, st.opened, st.outcome.unseen = rows, true, st.plan.several
 	s.streams++
 	return st, rows, nil
 }
@@ -117,7 +127,7 @@ func (st *stream) cost() time.Duration {
 
 func (st *stream) abandonUnlessOpen() {
 	if !st.opened {
-		st.dropFill(false)
+		st.stopRecording(false)
 	}
 }
 
@@ -132,6 +142,14 @@ func (st *stream) dropFill(verdict bool) {
 	}
 }
 
+func (st *stream) stopRecording(verdict bool) {
+	st.dropFill(verdict)
+	if st.check != nil {
+		st.check.recorder.Reset()
+		st.check = nil
+	}
+}
+
 func (st *stream) next(rows driver.Rows, dest []driver.Value) error {
 	// SQLite computes each row when it is asked for, so a transaction that began
 	// meanwhile on this connection shows in it, and may yet be rolled back.
@@ -139,8 +157,7 @@ func (st *stream) next(rows driver.Rows, dest []driver.Value) error {
 		if st.check == nil {
 			st.why = inTransaction
 		}
-		st.dropFill(false)
-		st.check = nil
+		st.stopRecording(false)
 	}
 	if st.fill != nil {
 		st.fill.withCaller.Store(false)
@@ -149,10 +166,13 @@ func (st *stream) next(rows driver.Rows, dest []driver.Value) error {
 	switch {
 	case err == nil:
 		st.outcome.rows = true
+		if dest == nil {
+			dest = st.row
+		}
 		st.record(dest)
 	case isEnd(err):
 		st.ended = true
-		if sets, ok := rows.(driver.RowsNextResultSet); ok && st.fill != nil && sets.HasNextResultSet() {
+		if sets, ok := st.rows.(driver.RowsNextResultSet); ok && st.fill != nil && sets.HasNextResultSet() {
 			st.why = severalStatements
 			st.dropFill(true)
 		}
@@ -181,9 +201,11 @@ func (st *stream) record(row []driver.Value) {
 }
 
 func (st *stream) noteRecorderError() {
-	st.why = oddResult
-	if errors.Is(st.session.recorder.Err(), codec.ErrTooLarge) {
+	switch err := st.session.recorder.Err(); {
+	case errors.Is(err, codec.ErrTooLarge):
 		st.why = tooLarge
+	default:
+		st.why = oddResult
 	}
 }
 
@@ -205,11 +227,15 @@ func (st *stream) close(rows driver.Rows) (err error) {
 		if st.check != nil && st.ended && st.outcome.err == nil {
 			st.check.conclude(st.Context, s)
 		}
+		st.stopRecording(false)
 	}()
 	// QueryRow closes its rows without asking for the end.
 	var peekErr error
 	if (st.fill != nil || st.check != nil) && !st.ended && st.outcome.err == nil && st.Err() == nil && st.mayLookAhead() {
-		_ = st.next(rows, make([]driver.Value, len(rows.Columns()))) // it leaves any error in the outcome
+		if st.row == nil {
+			st.row = make([]driver.Value, len(rows.Columns()))
+		}
+		_ = st.next(rows, st.row) // it leaves any error in the outcome
 		peekErr = st.outcome.err
 	}
 	err, closed = rows.Close(), true

@@ -64,9 +64,12 @@ func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (drive
 }
 
 func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	return s.conn.session.query(s.conn.heedOptions(ctx), call{text: s.text, args: args, prepared: s.kept}, func(ctx context.Context) (driver.Rows, error) {
-		return s.middlewareStmt.QueryContext(ctx, args)
+	c := call{text: s.text, args: args, prepared: s.kept}
+	rows, err := s.conn.session.query(s.conn.heedOptions(ctx), c, func(ctx context.Context) (driver.Rows, error) {
+		rows, err := s.middlewareStmt.QueryContext(ctx, args)
+		return s.conn.scannable(rows, ctx.(*stream)), err
 	})
+	return s.conn.scannableHit(ctx, rows, c), err
 }
 
 // Exec and Query are redirected because sqlmw does not intercept them.

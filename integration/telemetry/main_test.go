@@ -51,6 +51,11 @@ func TestBothOrders(t *testing.T) {
 				return otelsql.Open("freshsql", target.With("")+watch, traced)
 			})
 		})
+		t.Run("otelsql registered on top", func(t *testing.T) {
+			requireMarks(t, target, "sql.", func(traced otelsql.Option) (*sql.DB, error) {
+				return sql.Open(must(otelsql.Register("freshsql", traced)), target.With("")+watch)
+			})
+		})
 		t.Run("otelsql below", func(t *testing.T) {
 			requireMarks(t, target, "request", func(traced otelsql.Option) (*sql.DB, error) {
 				return sql.Open("freshsql", target.DSN+"&cache_driver="+must(otelsql.Register(target.Driver, traced))+watch)

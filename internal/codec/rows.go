@@ -61,6 +61,24 @@ func (r *Rows) Next(dest []driver.Value) error {
 	return nil
 }
 
+// Advance moves to the next row, or returns io.EOF.
+func (r *Rows) Advance() error {
+	if r.result == nil || r.read == r.result.rows {
+		return io.EOF
+	}
+	r.read++
+	return nil
+}
+
+// Value returns a value of the current row.
+func (r *Rows) Value(column int) driver.Value {
+	value := r.result.Row(r.read - 1)[column]
+	if b, _ := value.([]byte); len(b) > 0 {
+		return r.lend(b)
+	}
+	return value
+}
+
 // lend copies b to memory that is never used again. database/sql would allow
 // reuse, but a sql.Scanner that keeps its bytes works with drivers that
 // allocate each value, and so it must work on a hit.
