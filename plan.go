@@ -214,6 +214,11 @@ func (s *session) newPlan(b *basis, text string) *plan {
 	if p.purge = parsePurgeCall(text); p.purge != nil {
 		return p
 	}
+	if len(text) > maxRemembered {
+		parsing := s.cache.results.work.admit(text, b.options.Syntax)
+		defer parsing.end(p)
+		text = parsing.text
+	}
 	p.digest, p.hash = statementDigest(text)
 	e := b.analyze(text)
 	p.query, p.plain, p.several, p.unknown = e.Query, e.Plain, e.Statements > 1, e.Unknown

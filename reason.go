@@ -13,6 +13,7 @@ const (
 	invalidated
 	expired
 	watchFailed
+	memoryBusy
 
 	// Bypasses: it could not.
 	notARead
@@ -38,6 +39,7 @@ const (
 	unboundPlaceholder
 	churning
 	tooLarge
+	tooLong
 	oddResult
 	unfinished
 
@@ -79,6 +81,8 @@ var reasonTexts = [reasons]struct{ name, why, remedy string }{
 		"raise cache_ttl or MaxAge"},
 	watchFailed: {"unconfirmed", "a watch gave no answer that a hit could rest on",
 		"see the errors in Stats.Watches; without one, it passes by itself"},
+	memoryBusy: {"memory_busy", "other large results or statements that are in use took the memory that it needs",
+		"close rows sooner, run fewer large queries at once, or raise cache_size"},
 	notARead: {"not_a_read", "it is not a plain read",
 		"none is needed for a write; keep reads apart from calls that have side effects"},
 	severalStatements: {"several_statements", "it has several statements or result sets",
@@ -117,14 +121,16 @@ var reasonTexts = [reasons]struct{ name, why, remedy string }{
 		"change cache_tables or cache_skip_tables"},
 	healthCheck: {"health_check", "it reads no table, so it is taken for a health check",
 		"none is needed: a health check must reach the database"},
-	oddArgument: {"argument_type", "an argument has a type that cannot be made part of a key",
-		"pass a plain value, or implement driver.Valuer"},
+	oddArgument: {"argument_type", "an argument has a type that cannot be made part of a key, or the arguments exceed 256 KiB",
+		"pass a plain value, implement driver.Valuer, or pass less"},
 	unboundPlaceholder: {"unbound_placeholder", "no argument fills one of its placeholders",
 		"pass each value as an argument, not through the context"},
 	churning: {"backoff", "others write so often that its results died unused, so it is paused for a second",
 		"use cache_watch=triggers to tell tables apart, or set cache_max_staleness"},
 	tooLarge: {"too_large", "its result is larger than cache_max_result",
 		"raise cache_max_result and cache_size, or select less"},
+	tooLong: {"too_long", "its text is longer than both 64 KiB and a 256th of cache_size",
+		"shorten its lists, or raise cache_size"},
 	oddResult: {"result_type", "its result has a Go type that cannot be stored exactly",
 		"cast the column to a plain type"},
 	unfinished: {"unfinished", "its rows were closed before their end",

@@ -1,6 +1,7 @@
 package freshsql
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,9 @@ const agedGroup = 1 << 31
 // firstRowGroup marks, likewise, an entry that may lack all but its first row.
 const firstRowGroup = 1 << 30
 
+// largeGroup marks one whose replay draws on the workspace.
+const largeGroup = 1 << 29
+
 // results holds every result as bytes, and those in use decoded as well.
 type results struct {
 	cache    *Cache
@@ -33,6 +37,7 @@ type results struct {
 	// front is keyed by the key's material, which spares a hit the hashing.
 	front *memo.Table[entry]
 	limit int
+	work  *workspace
 	audit audit
 	paid  sync.Once
 	past  pastEntries
@@ -56,12 +61,13 @@ func newResults(c *Cache) *results {
 			RefuseCold: c.config.Cold == coldRefuse,
 			Now:        func() int64 { return int64(invalidate.Now()) },
 			Dead: func(m tiered.Meta) bool {
-				return !rs.alive(c.counters.GroupByID(m.Group&^(agedGroup|firstRowGroup)), &m)
+				return !rs.alive(c.counters.GroupByID(m.Group&^(agedGroup|firstRowGroup|largeGroup)), &m)
 			},
 			Changes: c.counters.Tick,
 		})
 		rs.limit = min(int(c.config.MaxResult), rs.store.MaxValue())
 	}
+	rs.work = newWorkspace(int(c.config.Size), rs.limit)
 	return rs
 }
 
@@ -121,12 +127,17 @@ func (rs *results) decode(r *read) (*entry, reason) {
 	if why := rs.judge(r, &meta); why != none {
 		return nil, why
 	}
+	if meta.Group&largeGroup != 0 && rs.work.replaying.Left() <= 0 {
+		return nil, memoryBusy // before its bytes are copied
+	}
 	data, meta, ok := rs.store.Get(key)
 	if !ok || !suitsCaller(&meta) {
 		return nil, notStored
 	}
-	result, err := codec.Decode(data)
-	if err != nil {
+	result, err := codec.DecodeWithin(data, rs.work.replaying, rs.work.freeReplay)
+	if errors.Is(err, codec.ErrBusy) {
+		return nil, memoryBusy
+	} else if err != nil {
 		rs.store.Delete(key)
 		return nil, notStored
 	}
@@ -196,6 +207,9 @@ func (f *fill) put(data []byte, meta *tiered.Meta) {
 	if f.alive() {
 		if f.dating != nil {
 			meta.ColdAt = f.dating.coldAt(data)
+		}
+		if len(data) > f.results.work.freeReplay {
+			meta.Group |= largeGroup
 		}
 		f.results.store.Set(f.key, data, *meta)
 	}

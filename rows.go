@@ -95,11 +95,11 @@ func (st *stream) open(send func(context.Context) (driver.Rows, error)) (_ conte
 		return nil, nil, err
 	}
 	if st.fill != nil {
-		s.recorder.Start(rows, s.cache.results.limit)
+		s.recorder.Start(rows, s.cache.results.limit, s.cache.results.work.preparing)
 		st.fill.withCaller.Store(true)
 	}
 	if st.check != nil {
-		st.check.recorder.Start(rows, s.cache.results.limit)
+		st.check.recorder.Start(rows, s.cache.results.limit, s.cache.results.work.preparing)
 	}
 	// sqlmw has no hook for NextResultSet, where later statements report errors.
 	st.rows, st.opened, st.outcome.unseen = rows, true, st.plan.several
@@ -204,6 +204,8 @@ func (st *stream) noteRecorderError() {
 	switch err := st.session.recorder.Err(); {
 	case errors.Is(err, codec.ErrTooLarge):
 		st.why = tooLarge
+	case errors.Is(err, codec.ErrBusy):
+		st.why = memoryBusy
 	default:
 		st.why = oddResult
 	}

@@ -30,12 +30,13 @@ func Digest(parts ...string) Key {
 func Sum(material []byte) Key { return sha256.Sum256(material) }
 
 // Append appends the material of a read's key to buf. It reports false, and
-// returns buf as it was, if an argument cannot be encoded exactly.
+// returns buf as it was, if an argument cannot be encoded exactly, or the
+// arguments take more than 256 KiB.
 //
 // The standard driver.Value types and int cost no allocation. Others, which
 // drivers such as pgx take unconverted, are accepted if they are plain data:
 // basic types, and pointers, slices, arrays, structs and string-keyed maps of
-// them, nested at most 200 deep and at most 32 MiB in all. Their Value,
+// them, nested at most 200 deep. Their Value,
 // MarshalJSON, MarshalText and String methods are called, and the answers count.
 func Append(buf []byte, statement, identity Key, scope string, flags byte, args []driver.NamedValue) ([]byte, bool) {
 	start := len(buf)
@@ -43,18 +44,31 @@ func Append(buf []byte, statement, identity Key, scope string, flags byte, args 
 	buf = binary.AppendUvarint(append(appendText(buf, scope), flags), uint64(len(args)))
 	for i := range args {
 		arg := &args[i]
+		if len(buf)-start+textLength(arg.Value) > maxMaterial {
+			return buf[:start], false
+		}
 		buf = binary.AppendVarint(appendText(buf, arg.Name), int64(arg.Ordinal))
 		var standard bool
 		if buf, standard = appendStandard(buf, arg.Value); standard {
 			continue
 		}
 		var w walker
-		if !w.argument(arg.Value) {
+		if !w.argument(arg.Value) || len(buf)-start+len(w.material) > maxMaterial {
 			return buf[:start], false
 		}
 		buf = appendText(append(buf, tagWalked), w.material)
 	}
 	return buf, true
+}
+
+func textLength(value driver.Value) int {
+	switch v := value.(type) {
+	case string:
+		return len(v)
+	case []byte:
+		return len(v)
+	}
+	return 0
 }
 
 // Texts yields every text among the arguments: strings and bytes at any depth,

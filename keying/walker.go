@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	maxDepth    = 200      // also ends cycles
-	maxMaterial = 32 << 20 // also ends shared pointers that multiply
+	maxDepth    = 200       // also ends cycles
+	maxMaterial = 256 << 10 // also ends shared pointers that multiply
 )
 
 var (
@@ -205,6 +205,9 @@ func (w *walker) text(s string) bool {
 }
 
 func (w *walker) elements(v reflect.Value, at place) bool {
+	if v.Len() > maxMaterial {
+		return false
+	}
 	if v.Kind() == reflect.Slice && v.Type().Elem() == byteType {
 		return w.text(string(v.Bytes()))
 	}
@@ -219,7 +222,7 @@ func (w *walker) elements(v reflect.Value, at place) bool {
 
 func (w *walker) entries(v reflect.Value, at place) bool {
 	// Its owner may be writing to a private map, and reading it then is fatal.
-	if at.private || v.Type().Key().Kind() != reflect.String {
+	if at.private || v.Type().Key().Kind() != reflect.String || v.Len() > maxMaterial/4 {
 		return false
 	}
 	keys := v.MapKeys()

@@ -51,7 +51,7 @@ type typedRows struct {
 func (r typedRows) ColumnTypeScanType(int) reflect.Type { return r.scanType }
 
 func record(r *Recorder, rows driver.Rows, limit int) ([]byte, error) {
-	r.Start(rows, limit)
+	r.Start(rows, limit, NewAllowance(limit))
 	row := make([]driver.Value, len(rows.Columns()))
 	for rows.Next(row) == nil && r.Add(row) {
 		continue
@@ -231,9 +231,9 @@ func TestCallersMayKeepOrOverwriteWhatTheyGet(t *testing.T) {
 func TestAllocations(t *testing.T) {
 	source := items(100)
 	var r Recorder
-	header := ready(source...)
+	header, allowance := ready(source...), NewAllowance(1<<20)
 	if n := testing.AllocsPerRun(10, func() {
-		r.Start(header, 1<<20)
+		r.Start(header, 1<<20, allowance)
 		for _, row := range source {
 			r.Add(row)
 		}

@@ -87,7 +87,7 @@ func TestReplayMatchesTheDriver(t *testing.T) {
 				}
 				defer rows.Close()
 				var r Recorder
-				r.Start(rows, 1<<20)
+				r.Start(rows, 1<<20, NewAllowance(1<<20))
 				want := transcript(t, rows, r.Add)
 				if got := transcript(t, replay(decode(t, r.Bytes())), func([]driver.Value) bool { return true }); got != want {
 					t.Errorf("%s: got\n%s\nwant\n%s", query, got, want)

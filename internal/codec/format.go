@@ -19,6 +19,8 @@ import (
 var (
 	// ErrTooLarge means that a result outgrew the recorder's limit.
 	ErrTooLarge = errors.New("the result is too large to cache")
+	// ErrBusy means that other results have spent the allowance.
+	ErrBusy = errors.New("other results take the memory that this one needs")
 	// ErrType means that a result holds a value or a column type that could not be restored exactly.
 	ErrType = errors.New("the result holds a Go type that cannot be cached")
 

@@ -16,8 +16,11 @@ const maxIdleBuffer = 8 << 10
 // A Recorder encodes one result after another, row by row. Its zero value is
 // ready for Start. It is for one goroutine at a time.
 type Recorder struct {
-	buf       []byte
-	limit     int
+	buf   []byte
+	limit int
+	// drawn is what the buffer has taken from the allowance.
+	allowance *Allowance
+	drawn     int
 	rows      uint32
 	err       error
 	describer describer
@@ -41,9 +44,11 @@ type recordedColumn struct {
 }
 
 // Start begins a result of at most limit bytes, and reads its columns' names
-// and metadata. Call it before the first rows.Next.
-func (r *Recorder) Start(rows driver.Rows, limit int) {
+// and metadata. Call it before the first rows.Next. A large result draws on the
+// allowance until Reset.
+func (r *Recorder) Start(rows driver.Rows, limit int, allowance *Allowance) {
 	r.Reset()
+	r.allowance = allowance
 	r.limit, r.describer = min(limit, math.MaxInt32)-trailerSize, describe(rows)
 	names := rows.Columns()
 	r.buf = binary.AppendUvarint(append(r.buf, version), uint64(len(names)))
@@ -74,7 +79,7 @@ func (r *Recorder) Add(row []driver.Value) bool {
 	return r.settle()
 }
 
-// Err returns ErrTooLarge or ErrType if the result was dropped.
+// Err returns ErrTooLarge, ErrBusy or ErrType if the result was dropped.
 func (r *Recorder) Err() error { return r.err }
 
 // Bytes returns the result so far, or nil if it was dropped. The bytes are
@@ -89,6 +94,9 @@ func (r *Recorder) Bytes() []byte {
 
 // Reset forgets the result, and lets go of its rows and of a large buffer.
 func (r *Recorder) Reset() {
+	if r.drawn > 0 {
+		r.allowance.Return(r.drawn)
+	}
 	if cap(r.buf) > maxIdleBuffer {
 		*r = Recorder{}
 		return
@@ -108,10 +116,25 @@ func (r *Recorder) settle() bool {
 }
 
 func (r *Recorder) fits(more int) bool {
-	if r.err == nil && len(r.buf)+more > r.limit {
+	switch size := len(r.buf) + more; {
+	case r.err != nil:
+	case size > r.limit:
 		r.err = ErrTooLarge
+	case size > max(maxIdleBuffer, r.drawn):
+		r.grow(min(size+size/2, r.limit+trailerSize))
 	}
 	return r.err == nil
+}
+
+// grow draws for a larger buffer before it makes one.
+func (r *Recorder) grow(size int) {
+	if !r.allowance.Draw(size - r.drawn) {
+		r.err = ErrBusy
+		return
+	}
+	if r.drawn = size; size > cap(r.buf) {
+		r.buf = append(make([]byte, 0, size), r.buf...)
+	}
 }
 
 // followShape records a column's shape if this row changed it. That takes a

@@ -18,6 +18,7 @@ type Result struct {
 	byteColumns []int // the columns that hold a []byte on some row
 	byteTotal   int   // the length of all those values
 	size        int
+	loan        *loan // nil unless it has drawn on an allowance
 }
 
 // Columns returns the column names, which the caller must not change.

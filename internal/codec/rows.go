@@ -32,6 +32,9 @@ func (r *Rows) Reset(result *Result) { *r = Rows{result: result} }
 
 // Close lets go of the result.
 func (r *Rows) Close() error {
+	if r.result != nil {
+		r.result.loan.end()
+	}
 	r.Reset(nil)
 	return nil
 }
