@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/freshsql/freshsql/internal/tuning"
 	"github.com/freshsql/freshsql/invalidate"
 	"github.com/freshsql/freshsql/tiered"
 )
@@ -18,9 +19,6 @@ const (
 	glance     = 10 * time.Millisecond
 	slowReader = 100 * time.Millisecond
 )
-
-// coldPatience is how long a statement that has never run may take before it is sent again.
-var coldPatience = 500 * time.Millisecond
 
 // A timing is how a statement's last run on the database went.
 type timing struct {
@@ -36,7 +34,7 @@ func (t *timing) patience() time.Duration {
 	if cost := t.cost(); cost > 0 {
 		return 2*cost + slowReader
 	}
-	return coldPatience
+	return tuning.ColdPatience
 }
 
 // A flight is the runs of one query that identical misses wait for. A waiter has

@@ -12,10 +12,11 @@ import (
 
 	"github.com/freshsql/freshsql/internal/dsn"
 	"github.com/freshsql/freshsql/internal/testdb"
+	"github.com/freshsql/freshsql/internal/tuning"
 )
 
 func TestMain(m *testing.M) {
-	coldPatience = time.Minute // tests hold queries for as long as they like
+	tuning.ColdPatience = time.Minute // tests hold queries for as long as they like
 	testdb.Main(m)
 }
 

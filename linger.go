@@ -8,17 +8,14 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/dialect"
+	"github.com/freshsql/freshsql/internal/tuning"
 	"github.com/freshsql/freshsql/invalidate"
 )
-
-// lingerTime is how long tables stay in flight after a write whose outcome is
-// unknown, unless the process that was sent it is seen to have ended.
-var lingerTime = 30 * time.Second
 
 // probeInterval paces the questions about those processes.
 const probeInterval = 250 * time.Millisecond
 
-// lingers are the writes that are waiting out lingerTime.
+// lingers are the writes that are waiting out tuning.LingerTime.
 type lingers struct {
 	// probeAt is when to ask next, or 0 if there is nothing to ask.
 	probeAt atomic.Int64
@@ -38,7 +35,7 @@ func (l *lingers) add(w *invalidate.Writes, backend *dialect.Backend) {
 	if l.writes == nil {
 		l.writes = map[*invalidate.Writes]linger{}
 	}
-	l.writes[w] = linger{time.AfterFunc(lingerTime, func() { l.end(w) }), backend}
+	l.writes[w] = linger{time.AfterFunc(tuning.LingerTime, func() { l.end(w) }), backend}
 	if backend != nil {
 		l.probeAt.Store(int64(invalidate.Now()))
 	}

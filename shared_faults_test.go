@@ -13,6 +13,7 @@ import (
 
 	"github.com/freshsql/freshsql/internal/shared"
 	"github.com/freshsql/freshsql/internal/testdb"
+	"github.com/freshsql/freshsql/internal/tuning"
 )
 
 // A tether is one server's way to a real Redis, which a test can cut or hold.
@@ -201,8 +202,8 @@ func TestNoAdoptionWhileARaiseIsOnItsWay(t *testing.T) {
 }
 
 func TestSharedWriteThatLandsLate(t *testing.T) {
-	defer func(old time.Duration) { lingerTime = old }(lingerTime)
-	lingerTime = time.Second
+	defer func(old time.Duration) { tuning.LingerTime = old }(tuning.LingerTime)
+	tuning.LingerTime = time.Second
 	f := newFarm(t, testdb.MySQL(t), "cache_watch=self")
 	writer, stage := f.staged()
 	reader := f.server()

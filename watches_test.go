@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/testdb"
+	"github.com/freshsql/freshsql/internal/tuning"
 )
 
 // What the tests of load jobs' signals have in common.
@@ -52,7 +53,7 @@ func (r *rig) refills(query string) {
 // right answers, and a hit well before a write's wait would end.
 func (r *rig) regainsHits(query string) {
 	r.t.Helper()
-	for deadline := time.Now().Add(lingerTime / 2); !r.fresh(query); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(tuning.LingerTime / 2); !r.fresh(query); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.t.Fatalf("no hits again: %s\n%s", query, r.log)
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/catalog"
+	"github.com/freshsql/freshsql/internal/tuning"
 )
 
 // Time is a reading of the monotonic clock, always above zero. Two events can
@@ -20,7 +21,12 @@ type Time = time.Duration
 var started = time.Now().Add(-time.Nanosecond)
 
 // Now reads the clock.
-func Now() Time { return time.Since(started) }
+func Now() Time {
+	if clock := tuning.Clock.Load(); clock != nil {
+		return (*clock)(time.Since(started))
+	}
+	return time.Since(started)
+}
 
 // A Tick orders changes. A counter holds the tick of its last change, and an
 // entry the tick from before its query was sent, so one number records all of
