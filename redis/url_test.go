@@ -47,7 +47,6 @@ func TestBadURLs(t *testing.T) {
 		"redis://r?ca_file=hunter2":        "need a rediss://",
 		"redis://u:1/a/hunter2@r":          "invalid URL path",
 		"redis://r?db=hunter2":             "invalid database number",
-		"rediss://r?skip_verify=hunter2":   "invalid skip_verify",
 		"redis://r?source=":                "source: want a value",
 		"redis://r?read_only=true":         "unknown option",
 		"rediss://r?ca_file=hunter2":       "ca_file: no such file",

@@ -46,7 +46,7 @@ func show(ctx context.Context, out io.Writer, setting string) error {
 	if _, err := db.ExecContext(ctx, fmt.Sprintf(`
 		create table sale (id integer primary key, sold datetime, receipt blob);
 		with recursive n(id) as (select 1 union all select id + 1 from n where id < %d)
-		insert into sale select id, datetime('now', iif(id <= %d, '-1 day', '-1 year')), randomblob(10000) from n`,
+		insert into sale select id, datetime('now', iif(id <= %d, '-1 day', '-1 year')), zeroblob(10000) from n`,
 		total, recent)); err != nil {
 		return err
 	}
