@@ -1,4 +1,4 @@
-package freshsql
+package freshsql_test
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/freshsql/freshsql"
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
@@ -106,7 +107,7 @@ func benchOn(b *testing.B, name string, db *sql.DB, body func(*testing.B, *sql.D
 	b.Run(name, func(b *testing.B) {
 		b.ReportAllocs()
 		body(b, db)
-		if cache, err := From(db); err == nil {
+		if cache, err := freshsql.From(db); err == nil {
 			s := cache.Stats()
 			b.ReportMetric(float64(s.Hits)/float64(max(1, s.Hits+s.Misses+s.Bypasses)), "hits/read")
 		}
@@ -114,7 +115,7 @@ func benchOn(b *testing.B, name string, db *sql.DB, body func(*testing.B, *sql.D
 }
 
 func benchBesideFloor(b *testing.B, name string, d *benchDriver, body func(*testing.B, *sql.DB)) {
-	connector, err := NewConnector(d, Config{Dialect: dialectGeneric, Watch: []string{watchSelf}})
+	connector, err := freshsql.NewConnector(d, freshsql.Config{Dialect: "generic", Watch: []string{"self"}})
 	benchCheck(b, err)
 	benchOn(b, name+"/floor", sql.OpenDB(d), body)
 	benchOn(b, name+"/cached", sql.OpenDB(connector), body)

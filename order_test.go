@@ -1,76 +1,63 @@
-package freshsql
+package freshsql_test
 
 import (
 	"testing"
 
+	"github.com/freshsql/freshsql/internal/rig"
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
-// These force the orders that the comments in package invalidate and on newFill describe.
-
 const sumT, sumU = "select sum(v) from t", "select sum(w) from u"
 
-func (r *rig) execLater(statement string) (wait func()) {
-	return r.background(func() error {
-		_, err := r.app.Exec(statement)
-		return err
-	})
-}
-
-func (r *rig) readLater(query string) (wait func()) {
-	return r.background(func() error {
-		_, err := testdb.Render(r.app.Query(query))
-		return err
-	})
-}
+// These force the orders that the comments in package invalidate describe.
 
 func TestWriteInFlight(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, target testdb.Target) {
-		r, stage := newStagedRig(t, target, "cache_watch=self")
-		r.warm(sumT)
-		r.warm(sumU)
-		committed, reply := stage.holdAfter("update t")
+		r, stage := rig.NewStaged(t, target, "cache_watch=self")
+		r.Warm(sumT)
+		r.Warm(sumU)
+		committed, reply := stage.HoldAfter("update t")
 		defer reply()
-		wait := r.execLater("update t set v = 0")
+		wait := r.ExecLater("update t set v = 0")
 		<-committed
-		r.miss(sumT)
-		r.miss(sumT)
-		r.hit(sumU)
+		r.Miss(sumT)
+		r.Miss(sumT)
+		r.Hit(sumU)
 		reply()
 		wait()
-		r.warm(sumT)
+		r.Warm(sumT)
 	})
 }
 
 func TestWriteDuringFill(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, target testdb.Target) {
-		r, stage := newStagedRig(t, target, "cache_watch=self")
-		answered, reply := stage.holdAfter(sumT)
+		r, stage := rig.NewStaged(t, target, "cache_watch=self")
+		answered, reply := stage.HoldAfter(sumT)
 		defer reply()
-		wait := r.readLater(sumT)
+		wait := r.ReadLater(sumT)
 		<-answered
-		r.exec(r.app, "update t set v = 0")
+		r.Exec(r.App, "update t set v = 0")
 		reply()
 		wait()
-		r.miss(sumT)
-		r.hit(sumT)
+		r.Miss(sumT)
+		r.Hit(sumT)
 	})
 }
 
 func TestAnswerOverlappingOwnCommit(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, target testdb.Target) {
-		r, stage := newStagedRig(t, target, "")
-		r.warm(sumT)
-		committed, reply := stage.holdAfter("update u")
+		r, stage := rig.NewStaged(t, target, "")
+		r.Warm(sumT)
+		committed, reply := stage.HoldAfter("update u")
 		defer reply()
-		wait := r.execLater("update u set w = 0")
+		wait := r.ExecLater("update u set w = 0")
 		<-committed
-		r.fresh(sumT)
-		r.fresh(sumT)
+		r.Fresh(sumT)
+		r.Fresh(sumT)
 		reply()
 		wait()
-		r.exec(r.out, "update t set v = 0")
-		r.miss(sumT)
-		r.warm(sumT)
+		r.Exec(r.Out, "update t set v = 0")
+		r.Miss(sumT)
+		r.Warm(sumT)
 	}, "postgres", "sqlite")
 }

@@ -56,7 +56,7 @@ func (s *Stage) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sqlmw.Driver(opened{conn}, stagehand{stage: s}).Open("")
+	return Intercept(conn, stagehand{stage: s})
 }
 
 // On sets a cue. It plays once, and sends the statement by calling send.
@@ -109,6 +109,11 @@ func through[T any](s *Stage, text string, send func() (T, error)) (result T, er
 		return err
 	})
 	return result, err
+}
+
+// Intercept puts hooks around an open connection.
+func Intercept(conn driver.Conn, hooks sqlmw.Interceptor) (driver.Conn, error) {
+	return sqlmw.Driver(opened{conn}, hooks).Open("")
 }
 
 // opened is a driver that hands out a connection which is already open.
