@@ -166,6 +166,26 @@ func TestInvalidatedResultsMakeRoomFirst(t *testing.T) {
 	}
 }
 
+// The cache remembers past entries by their hash, so it forgets a few at random.
+func TestReclaimedEntriesKeepTheirReason(t *testing.T) {
+	r := rig.New(t, testdb.SQLite(t), "cache_size=1MiB&cache_watch=self&cache_ttl.u=1ns", "create table one as select 1 n")
+	missBoth := func() {
+		for i := range 24 {
+			r.Miss(sumU+" where id > ?", i)
+			r.Miss(sumT+" where id > ?", i)
+		}
+	}
+	missBoth()
+	r.Exec(r.App, "update t set v = 0")
+	for i := range 20 { // twice what the cache holds
+		rig.ReadAll(t.Context(), t, r.App, "select ?, zeroblob(100000) from one", i)
+	}
+	missBoth()
+	if by := r.Cache.Stats().MissesByReason; by["expired"] < 6 || by["invalidated"] < 6 || by["expired"] > 24 || by["invalidated"] > 24 {
+		t.Errorf("misses: %v", by)
+	}
+}
+
 // residentBytes is 0 where there is no /proc.
 func residentBytes() float64 {
 	var size, pages float64
@@ -189,20 +209,5 @@ func BenchmarkMemory(b *testing.B) {
 				}
 			})
 		}
-	}
-}
-
-func TestReclaimedEntriesKeepTheirReason(t *testing.T) {
-	r := rig.New(t, testdb.SQLite(t), "cache_size=1MiB&cache_watch=self&cache_ttl.u=1ns", "create table one as select 1 n")
-	r.Miss(sumU)
-	r.Miss(sumT)
-	r.Exec(r.App, "update t set v = 0")
-	for i := range 200 { // twice what the cache holds
-		rig.ReadAll(t.Context(), t, r.App, "select ?, zeroblob(10000) from one", i)
-	}
-	r.Miss(sumU)
-	r.Miss(sumT)
-	if by := r.Cache.Stats().MissesByReason; by["expired"] != 1 || by["invalidated"] != 1 {
-		t.Errorf("misses: %v", by)
 	}
 }
