@@ -54,6 +54,7 @@ type plan struct {
 	// refusal is why the result is not cached, and agedRefusal the same under MaxAge.
 	refusal, agedRefusal reason
 	clockArguments       bool
+	stored               storedClocks
 	lookahead            lookahead
 	placeholders         int
 	group                *invalidate.Group
@@ -182,7 +183,7 @@ func (s *session) recall(b *basis, text string) *statement {
 }
 
 func (p *plan) size() int {
-	size := 392 + 96*len(p.state) + 8*len(p.change.Tables) + 24*len(p.control) + p.ages.size()
+	size := 432 + 96*len(p.state) + 8*len(p.change.Tables) + 24*len(p.control) + p.ages.size() + p.stored.size()
 	if p.group != nil {
 		size += p.group.Size()
 	}

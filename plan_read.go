@@ -53,6 +53,7 @@ func (s *session) planRead(p *plan, b *basis, e *catalog.Effects, text string) {
 	s.cache.results.payForCatalog(s.dialect())
 	p.ages = s.cache.config.ageRules(b.catalog.Catalog, e.Reads)
 	p.clockArguments, p.placeholders = e.ClockArguments, e.Placeholders
+	s.planStoredClocks(p, e, text)
 	p.group = s.cache.counters.Group(append(s.cache.counters.Tables(names), s.Counters(p.watches|s.purgeWatches())...))
 }
 

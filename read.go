@@ -127,6 +127,9 @@ func (s *session) lookUp(ctx context.Context, r *read) (*entry, *fill, reason) {
 		} else if f == nil {
 			continue
 		}
+		if s.dropsForStoredClock(ctx, r, f) {
+			return nil, nil, readsClock
+		}
 		if e, again := s.share(ctx, r, f); e != nil {
 			return e, nil, none
 		} else if !again {

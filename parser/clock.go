@@ -16,6 +16,15 @@ func NamesClock(d Dialect, value string) bool {
 	}
 }
 
+// ClockLetters returns letters of which each word that names the clock has one.
+// No text that is pieced together from others without them can be such a word.
+func ClockLetters(d Dialect) string {
+	if d == SQLite {
+		return "wbWB"
+	}
+	return "wyWY"
+}
+
 func namesSQLiteClock(value string) bool {
 	value, _, _ = strings.Cut(value, "\x00")
 	return isAnyOf(trimSpace(value), "now", "subsec", "subsecond")
@@ -52,7 +61,7 @@ func namesPostgresClock(value string) bool {
 // isRelativeDate looks for a word such as "today", beside which only one word
 // may stand that is no part of a date: the name of a time zone.
 func isRelativeDate(value string) bool {
-	if !strings.ContainsAny(value, "wyWY") { // each relative word ends in one of these
+	if !strings.ContainsAny(value, ClockLetters(Postgres)) {
 		return false
 	}
 	relative, others, zone := false, 0, true

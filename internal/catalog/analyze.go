@@ -43,6 +43,9 @@ type analysis struct {
 	// replacing is set below SQLite's OR REPLACE, which the statements of triggers inherit.
 	replacing bool
 
+	// followed lists the stored SQL that the text runs.
+	followed []string
+
 	clock string
 	// SQLite reads the clock when a text such as 'now' reaches a date function.
 	clockText, dateCall bool
@@ -121,6 +124,7 @@ func (c *Catalog) effects(text string, o Options) *Effects {
 			a.callNamed(cast, scope{})
 		}
 	}
+	a.findHiddenClocks(text, o)
 	a.finish(f)
 	return a.Effects
 }
@@ -148,6 +152,7 @@ func (a *analysis) follow(f *parser.Facts, s scope) {
 
 func (a *analysis) followBody(text string, s scope) {
 	if f := a.body(text); a.first(visit{body: f}) {
+		a.followed = append(a.followed, text)
 		a.follow(f, s)
 	}
 }

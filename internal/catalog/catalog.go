@@ -25,6 +25,8 @@ type Catalog struct {
 	casts      []Name
 	// bodies maps stored SQL to its *parser.Facts, once a statement has needed it.
 	bodies sync.Map
+	// trees does the same for *parser.Tree.
+	trees sync.Map
 }
 
 type mode uint8

@@ -30,6 +30,10 @@ type Effects struct {
 	Refusal Refusal
 	// ClockArguments is set if a bound text such as "now" could read the clock.
 	ClockArguments bool
+	// CutArguments is set if a part of a bound text could, joined to others.
+	CutArguments bool
+	// TextColumns are taken for dates, so the read depends on the clock if one holds such a text.
+	TextColumns []TextColumn
 	// Placeholders is how many arguments the text needs. It is counted under
 	// the generic dialect only.
 	Placeholders int

@@ -44,7 +44,7 @@ func routine(name, body string) Function { return Function{Name: named(name), Bo
 
 func commonRelations(more ...Relation) []Relation {
 	for name := range strings.FieldsSeq("t u city shop date audit head other.t") {
-		more = append(more, Relation{Name: named(name)})
+		more = append(more, Relation{Name: named(name), Columns: []Column{{Name: "x", Type: Timestamp}, {Name: "sold", Type: Text}}})
 	}
 	return append(more,
 		view("tv", "select v from main.t"),
