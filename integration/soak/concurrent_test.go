@@ -45,3 +45,10 @@ func TestRoundsBackToBack(t *testing.T) {
 		r.play(t, calm, seed, 3)
 	}
 }
+
+func TestSchemaChangesUnderShortDeadlines(t *testing.T) {
+	f := fault{name: "schema changes under short deadlines", inject: migrateInAHurry}
+	for i, s := range []setup{{"pq", "database", 0}, {"pgx", "triggers", 0}, {"mysql", "etl", 0}} {
+		t.Run(s.String(), func(t *testing.T) { s.rig(t).play(t, f, uint64(i), 2) })
+	}
+}

@@ -93,15 +93,13 @@ func (r *rig) newRegister(t *testing.T, table string, shared bool) *register {
 func (r *rig) connect(t *testing.T) {
 	t.Helper()
 	var err error
-	target := r.target
-	if target.Server != nil {
-		r.proxy, err = proxy.Start(target.Server.Addr)
+	if r.target.Server != nil {
+		r.proxy, err = proxy.Start(r.target.Server.Addr)
 		must(t, err)
 		t.Cleanup(func() { must(t, r.proxy.Close()) })
-		target.DSN = strings.Replace(target.DSN, target.Server.Addr, r.proxy.Addr(), 1)
 	}
 	r.wire(false)
-	r.app, r.cache, err = r.open(target, freshsql.Config{
+	r.app, r.cache, err = r.open(r.proxied(), freshsql.Config{
 		TableTiering: map[string]string{"r0": "provider:moody"},
 		Providers: map[string]freshsql.AgeProvider{"moody": func(freshsql.Result) time.Time {
 			if r.providerPanics.Add(-1) >= 0 {
@@ -113,6 +111,15 @@ func (r *rig) connect(t *testing.T) {
 	must(t, err)
 	r.app.SetMaxIdleConns(poolSize)
 	t.Cleanup(func() { _ = r.app.Close() }) // a fault may have cut its connections
+}
+
+// proxied returns the target as the cached pool reaches it.
+func (r *rig) proxied() testdb.Target {
+	target := r.target
+	if r.proxy != nil {
+		target.DSN = strings.Replace(target.DSN, target.Server.Addr, r.proxy.Addr(), 1)
+	}
+	return target
 }
 
 // wire turns tripwires on or off, and reports whether that is a change. SQLite's

@@ -32,6 +32,8 @@ type round struct {
 	clients  sync.WaitGroup
 	progress []*atomic.Int64 // each client's calls, the cached readers first
 	reported atomic.Int64
+	// hurry gives the cached reads a short deadline while it is set.
+	hurry atomic.Pointer[hurry]
 }
 
 // play runs a round in which each writer writes at least so many times on either
@@ -136,10 +138,14 @@ func (ro *round) readCached(ctx context.Context, reg *register, form int) error 
 	totals.operations.Add(1)
 	totals.reads.Add(1)
 	// The pool's own writes show at once, unless their outcome is unknown.
+	var slack time.Duration
 	if reg.shared || ro.fault.breaksCalls {
-		return reg.read(ctx, ro.app, form, ro.staleness)
+		slack = ro.staleness
 	}
-	return reg.read(ctx, ro.app, form, 0)
+	if h := ro.hurry.Load(); h != nil {
+		return h.call(ctx, func(ctx context.Context) error { return reg.read(ctx, ro.app, form, slack) })
+	}
+	return reg.read(ctx, ro.app, form, slack)
 }
 
 func (ro *round) ownWriter(rng *rand.Rand) error {

@@ -74,6 +74,7 @@ func (s setup) open(target testdb.Target, config freshsql.Config, wired *atomic.
 		return nil, nil, err
 	}
 	config.Watch, config.MaxStaleness, config.Logger = []string{s.watch}, s.staleness, slog.New(slog.DiscardHandler)
+	config.TrustDriver = true // a tripwire sets no role or tenant
 	connector, err := freshsql.NewConnector(wiredConnector{wrapped, wired}, config)
 	if err != nil {
 		return nil, nil, err

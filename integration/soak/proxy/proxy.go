@@ -18,6 +18,7 @@ type Proxy struct {
 	running  sync.WaitGroup
 	trap     atomic.Pointer[trap]
 	jitter   atomic.Int64
+	delay    atomic.Int64
 
 	mu     sync.Mutex
 	links  map[*link]struct{}
@@ -70,7 +71,11 @@ func (p *Proxy) CutAll() {
 // Zero turns that off.
 func (p *Proxy) Jitter(limit time.Duration) { p.jitter.Store(int64(limit)) }
 
+// Delay holds every message, either way, for so long. Zero turns that off.
+func (p *Proxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
+
 func (p *Proxy) dawdle() {
+	time.Sleep(time.Duration(p.delay.Load()))
 	if limit := p.jitter.Load(); limit > 0 && rand.N(4) == 0 {
 		time.Sleep(rand.N(time.Duration(limit)))
 	}
