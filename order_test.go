@@ -7,6 +7,8 @@ import (
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
+func TestMain(m *testing.M) { rig.Main(m) }
+
 const sumT, sumU = "select sum(v) from t", "select sum(w) from u"
 
 // These force the orders that the comments in package invalidate describe.

@@ -1,4 +1,4 @@
-package freshsql
+package servers
 
 import (
 	"context"
@@ -7,7 +7,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/freshsql/freshsql"
 	"github.com/freshsql/freshsql/internal/dialect"
+	"github.com/freshsql/freshsql/internal/rig"
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
@@ -21,29 +23,29 @@ func eachQuery(list string, f func(query string)) {
 }
 
 // caches reports whether a query's third run is a hit.
-func (r *rig) caches(query string, args ...any) (hit bool) {
-	r.t.Helper()
+func caches(r *rig.Rig, query string, args ...any) (hit bool) {
+	r.T.Helper()
 	for range 3 {
-		before := r.cache.Stats().Hits
-		if _, err := testdb.Render(r.app.QueryContext(r.t.Context(), query, args...)); err != nil {
-			r.t.Errorf("%s: %v", query, err)
+		before := r.Cache.Stats().Hits
+		if _, err := testdb.Render(r.App.QueryContext(r.T.Context(), query, args...)); err != nil {
+			r.T.Errorf("%s: %v", query, err)
 		}
-		hit = r.cache.Stats().Hits > before
+		hit = r.Cache.Stats().Hits > before
 	}
 	return hit
 }
 
-func (r *rig) wantCached(want bool, list string) {
-	r.t.Helper()
+func wantCached(r *rig.Rig, want bool, list string) {
+	r.T.Helper()
 	eachQuery(list, func(query string) {
-		if got := r.caches(query); got != want {
-			r.t.Errorf("cached is %t: %s", got, query)
+		if got := caches(r, query); got != want {
+			r.T.Errorf("cached is %t: %s", got, query)
 		}
 	})
 }
 
 func TestMySQLTimeTakesTodaysDate(t *testing.T) {
-	r := newRig(t, testdb.MySQL(t), "cache_watch=self",
+	r := rig.New(t, testdb.MySQL(t), "cache_watch=self",
 		"create table shop (id int, opens time, closes time, due datetime, day date, note varchar(30))",
 		"insert into shop values (1, '10:00', '18:00', '2020-01-01 23:00', '2020-01-02', '2020-01-01 12:00')",
 		"create table visit (opens datetime)",
@@ -100,16 +102,16 @@ func TestMySQLTimeTakesTodaysDate(t *testing.T) {
 		select since, date(due) from hours
 		select max(due) over (order by opens desc rows between unbounded preceding and current row) > day from shop
 		select total(id) from shop`
-	r.wantCached(false, moving)
-	r.wantCached(true, steady)
+	wantCached(r, false, moving)
+	wantCached(r, true, steady)
 
 	// The server confirms both lists.
-	conn := r.pin(r.out)
+	conn := r.Pin(r.Out)
 	moves := func(query string) bool {
-		r.exec(conn, "set timestamp = unix_timestamp('2020-01-01 12:00')")
-		before, _ := r.read(conn, query)
-		r.exec(conn, "set timestamp = unix_timestamp('2021-02-03 12:00')")
-		after, _ := r.read(conn, query)
+		r.Exec(conn, "set timestamp = unix_timestamp('2020-01-01 12:00')")
+		before, _ := r.Read(conn, query)
+		r.Exec(conn, "set timestamp = unix_timestamp('2021-02-03 12:00')")
+		after, _ := r.Read(conn, query)
 		return before != after
 	}
 	eachQuery(steady, func(query string) {
@@ -126,14 +128,14 @@ func TestMySQLTimeTakesTodaysDate(t *testing.T) {
 }
 
 func TestPostgresTimeTakesTodaysOffset(t *testing.T) {
-	r := newRig(t, testdb.PGX(t), "",
+	r := rig.New(t, testdb.PGX(t), "",
 		"create table shop (opens time, zoned timetz, at timestamptz, day date, span interval, slots time[], note text)",
 		"insert into shop values ('10:00', '10:00+02', '2020-01-01', '2020-01-01', '1 hour', '{10:00}', '10:00')",
 		"create view abroad as select opens at time zone 'Europe/Paris' as there from shop",
 		"create view hours as select opens as since, at from shop",
 		"create function paris(t time) returns timetz language sql as $$select t at time zone 'Europe/Paris'$$",
 		"create function local_day(ts timestamptz, z text) returns date language sql as $$select (ts at time zone z)::date$$")
-	r.wantCached(false, `
+	wantCached(r, false, `
 		select opens at time zone 'Europe/Paris' from shop
 		select zoned at time zone 'Europe/Paris' from shop
 		select timezone('Europe/Paris', max(opens)) from shop
@@ -157,7 +159,7 @@ func TestPostgresTimeTakesTodaysOffset(t *testing.T) {
 		select * from abroad
 		select paris(opens) from shop
 		select paris('10:00') from shop`)
-	r.wantCached(true, `
+	wantCached(r, true, `
 		select opens, zoned, opens < '11:00', zoned < '11:00+01', zoned::time, at::timetz from shop order by shop.zoned
 		select at at time zone 'UTC' at time zone note, timezone('UTC', s.at) from shop s where false
 		select date_trunc('day', at) at time zone 'UTC', (day + opens) at time zone 'UTC', (at - span) at time zone 'UTC' from shop
@@ -170,7 +172,7 @@ func TestPostgresTimeTakesTodaysOffset(t *testing.T) {
 		select at at time zone 'UTC', at::date from hours
 		select local_day(at, 'UTC') from shop
 		with recursive d (n) as (select day from shop union all select n + 1 from d where n < '2020-01-05') select n::timestamp from d`)
-	if !r.caches("select $1 at time zone 'UTC', $2::timestamptz at time zone 'UTC' from shop", "2020-01-01", "2020-01-01") {
+	if !caches(r, "select $1 at time zone 'UTC', $2::timestamptz at time zone 'UTC' from shop", "2020-01-01", "2020-01-01") {
 		t.Error("an argument AT TIME ZONE is not cached")
 	}
 }
@@ -232,19 +234,19 @@ func TestStoredNow(t *testing.T) {
 			select date(at, '+' || length(until) || ' days'), date(strftime('%Y-%m-01', at), 'weekday 1'), until from span`,
 	}} {
 		t.Run(c.target.Name, func(t *testing.T) {
-			r := newRig(t, c.target, "", append([]string{table, ordinary,
+			r := rig.New(t, c.target, "", append([]string{table, ordinary,
 				"create view days as select date(until) from span",
 				"create view texts (other, renamed) as select at, until from span"}, c.setup...)...)
-			r.wantCached(true, both+c.stored+c.steady)
-			r.wantCached(false, c.computed)
-			r.exec(r.out, relative)
-			r.wantCached(false, both+c.stored)
-			r.wantCached(true, c.steady)
-			r.exec(r.app, "delete from span", ordinary)
-			r.wantCached(true, both)
+			wantCached(r, true, both+c.stored+c.steady)
+			wantCached(r, false, c.computed)
+			r.Exec(r.Out, relative)
+			wantCached(r, false, both+c.stored)
+			wantCached(r, true, c.steady)
+			r.Exec(r.App, "delete from span", ordinary)
+			wantCached(r, true, both)
 
 			const joined = "select date($1 || $2) from t"
-			if r.caches(joined, "no", "w") || !r.caches(joined, "2024-", "01-05") {
+			if caches(r, joined, "no", "w") || !caches(r, joined, "2024-", "01-05") {
 				t.Error("joined arguments are misjudged")
 			}
 		})
@@ -276,13 +278,13 @@ func (c questionCountingConn) Prepare(text string) (driver.Stmt, error) {
 
 func TestStoredNowIsAskedOncePerChange(t *testing.T) {
 	target := testdb.SQLite(t)
-	newRig(t, target, "", "create table sale as select '2024-01-05' as sold")
+	rig.New(t, target, "", "create table sale as select '2024-01-05' as sold")
 	var asked atomic.Int64
-	r := openRig(t, target, "cache_watch=self", func(c driver.Connector, _ *Config) driver.Connector { return questionCounter{c, &asked} })
+	r := rig.Open(t, target, "cache_watch=self", func(c driver.Connector, _ *freshsql.Config) driver.Connector { return questionCounter{c, &asked} })
 	for i, write := range []string{"update t set v = 0", "update sale set sold = '2024-01-06'"} {
-		r.warm("select date(sold) from sale")
-		r.exec(r.app, write)
-		r.warm("select datetime(sold) from sale where sold > ?", i)
+		r.Warm("select date(sold) from sale")
+		r.Exec(r.App, write)
+		r.Warm("select datetime(sold) from sale where sold > ?", i)
 		if got := asked.Load(); got != int64(i+1) {
 			t.Errorf("asked %d times after %q, want %d", got, write, i+1)
 		}
