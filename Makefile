@@ -5,9 +5,15 @@ NEWER_GO := go1.27.3
 
 .PHONY: test test-drivers bench soak mutants lint servers
 
-# Runs every test with the race detector, on throwaway servers.
+# SQLite's translated C keeps its data outside Go's heap, where the race detector
+# sees nothing, and is slow to build and run under it. Its driver is still checked.
+RACE := -race -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
+
+# Runs every test with the race detector, on throwaway servers. Packages spend much
+# of their time waiting for those, so several run on each core. `make lint` vets.
 test: servers
-	FRESHSQL_SERVERS=1 scripts/each-module go test -race -timeout 20m ./...
+	FRESHSQL_SERVERS=1 GORACE=atexit_sleep_ms=0 scripts/each-module \
+		go test $(RACE) -vet=off -p $$((2 * $$(getconf _NPROCESSORS_ONLN))) -timeout 20m ./...
 
 # Runs the tests that concern drivers on a newer Go than go.mod asks for.
 test-drivers: servers
