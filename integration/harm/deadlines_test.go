@@ -15,10 +15,13 @@ import (
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
+// Parallel tests do without the database watch, which any test's write disturbs.
+
 func TestCatalogReadOutlivesItsCallers(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, target testdb.Target) {
 		bare := seed(t, target)
-		a, spy := spyOn(t, target, usual(target))
+		a, spy := spyOn(t, target, self())
 		conn := a.pin(background)
 		readWhileHeld := func(text string) {
 			t.Helper()
@@ -44,9 +47,10 @@ func TestCatalogReadOutlivesItsCallers(t *testing.T) {
 }
 
 func TestColdPoolReadsTheCatalogOnce(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, target testdb.Target) {
 		seed(t, target)
-		a, spy := spyOn(t, target, usual(target))
+		a, spy := spyOn(t, target, self())
 		a.SetMaxOpenConns(4)
 		a.SetMaxIdleConns(4)
 		gate := spy.hold(t, 100, readsCatalog)
@@ -153,6 +157,7 @@ func etlApp(t *testing.T, target testdb.Target) (a *app, s *spy, bare *sql.DB) {
 func asksETL(st statement) bool { return strings.Contains(st.text, "select etl_timestamp") }
 
 func TestSlowETLQueryCostsNoDeadline(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, target testdb.Target) {
 		a, spy, _ := etlApp(t, target)
 		gate := spy.hold(t, 100, asksETL)

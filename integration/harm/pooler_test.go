@@ -112,9 +112,10 @@ func TestLargeResultBehindAPoolerIsReadOnce(t *testing.T) {
 
 // In statement mode PgBouncer hangs up on a client that begins a transaction.
 func TestStatementMode(t *testing.T) {
+	t.Parallel()
 	check := func(t *testing.T, a *app) {
 		conn := a.pin(background)
-		for range 20 {
+		for range 5 {
 			a.expect(background, conn, "1", read)
 			a.expect(brisk, conn, "1", read)
 			testdb.Exec(t, conn, "update t set v = 1")

@@ -98,3 +98,15 @@ func TestSQLiteCatalogReadLocksNoWriterOut(t *testing.T) {
 	})
 	testdb.Exec(t, a, "update t set v = 2")
 }
+
+func TestSQLiteSchemaCheckLocksNoWriterOut(t *testing.T) {
+	a, spy := spyOn(t, sqliteFile(t, "pragma journal_mode = delete"), freshsql.Config{})
+	a.SetMaxOpenConns(1)
+	a.awaitHit(background, a, "1", read)
+	spy.hold(t, 1, func(st statement) bool { return st.conn != 1 && readsCatalog(st) })
+	// A name that the catalog lacks has it checked.
+	if _, err := value(brisk, a, "select v from missing"); err == nil {
+		t.Fatal("the table exists")
+	}
+	testdb.Exec(t, a, "update t set v = 2")
+}

@@ -71,6 +71,7 @@ func (ts tenants) checkApart(a *app, contexts [2]context.Context) {
 }
 
 func TestWrapperThatChoosesTheTenant(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, target testdb.Target) {
 		bySchema := newTenants(t, target)
 		byRole := tenants{bySchema.names, "set role "}
