@@ -13,12 +13,21 @@ import (
 	"github.com/freshsql/freshsql/parser"
 )
 
-// A Dialect asks one kind of database about itself. Its methods leave the
-// session as they found it.
+// A Dialect is one kind of database. Its methods leave the session as they found it.
+// What only some databases can do is in the interfaces that follow.
 type Dialect interface {
+	// Traits returns the same value each time.
+	Traits() *Traits
 	// Identify reads all that makes this connection's results differ from another's.
 	// It also asks for the named settings, which must be plain words and dots.
 	Identify(ctx context.Context, c Conn, settings ...string) (Identity, error)
+	// Instance returns what Identity.Server lacks to tell a server from every other
+	// in the world, and not only from those that one pool reaches.
+	Instance(ctx context.Context, c Conn) (string, error)
+	// DataSet names the data that a connection reaches, or is "" if no other process
+	// can reach it. No role, restart, failover or mount point changes the name, so
+	// different data may share one. It is part of a key in Redis, and may never change.
+	DataSet(id *Identity) string
 	// HoldsLock reports whether the session may hold an advisory lock. It has taken
 	// none but the named ones, where "" stands for a name that is not known.
 	HoldsLock(ctx context.Context, c Conn, names []string) (bool, error)
@@ -28,11 +37,52 @@ type Dialect interface {
 	Fingerprint(ctx context.Context, c Conn) (string, error)
 	// Definition reads the schema.
 	Definition(ctx context.Context, c Conn) (catalog.Definition, error)
+	// Signals returns a new value, for one cache.
+	Signals() Signals
+}
+
+// A Snapshotter is a Dialect whose server counts its commits.
+type Snapshotter interface {
+	// NewSnapshotReader returns the reader for one connection.
+	NewSnapshotReader() SnapshotReader
+}
+
+// A SnapshotReader asks for snapshots on one connection, whose identity is given.
+type SnapshotReader interface {
+	Read(ctx context.Context, c Conn, id *Identity) (Snapshot, error)
+}
+
+// A Versioner is a Dialect that tells a connection whether others have committed.
+type Versioner interface {
+	// DataVersion changes when any other connection commits. Values compare only
+	// within one connection. It returns ErrBusy behind a lock.
+	DataVersion(ctx context.Context, c Conn) (string, error)
+	// NeverWait makes a connection of the cache's own fail at once on a lock.
+	NeverWait(ctx context.Context, c Conn) error
+}
+
+// An Autocommitter is a Dialect whose identities can have ManualCommit.
+type Autocommitter interface {
+	// CommitEach turns that off, on a connection of the cache's own.
+	CommitEach(ctx context.Context, c Conn) error
+}
+
+// A Stepper is a Dialect that computes rows on demand, and shows how.
+type Stepper interface {
+	// StepsCheaply reports whether a query gets from any row to the next, or to its
+	// end, in a fixed amount of work.
+	StepsCheaply(c Conn, text string, args []driver.NamedValue) bool
+}
+
+// A Backend is the server's process behind a connection.
+type Backend interface {
+	// Gone reports, through another connection, whether the process has certainly ended.
+	Gone(ctx context.Context, c Conn) bool
 }
 
 // ReadCatalog builds the catalog of the database that c is connected to.
 func ReadCatalog(ctx context.Context, c Conn, d Dialect) (*catalog.Catalog, error) {
-	if d == (generic{}) {
+	if d.Traits().Mute {
 		return catalog.Generic(), nil
 	}
 	def, err := d.Definition(ctx, c)
@@ -78,7 +128,7 @@ type Identity struct {
 	// Timeout is how long the server lets a query run, or 0.
 	Timeout time.Duration
 	// Backend is nil unless one known process serves the connection.
-	Backend *Backend
+	Backend Backend
 }
 
 // Equal reports whether two connections get the same results.

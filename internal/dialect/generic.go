@@ -5,10 +5,22 @@ import (
 	"errors"
 
 	"github.com/freshsql/freshsql/internal/catalog"
+	"github.com/freshsql/freshsql/parser"
 )
 
 // generic asks nothing, since no SQL is known to work.
 type generic struct{}
+
+var genericTraits = Traits{Name: "this database", Syntax: parser.Generic, Mute: true, TemporaryCode: true, CommitsImplicitly: true}
+
+func (generic) Traits() *Traits { return &genericTraits }
+
+func (generic) Signals() Signals { return SignalsFor(parser.Generic) }
+
+// Instance names this host, since an address such as localhost means the same only here.
+func (generic) Instance(context.Context, Conn) (string, error) { return thisHost() }
+
+func (generic) DataSet(*Identity) string { return "generic" }
 
 func (generic) Identify(context.Context, Conn, ...string) (Identity, error) { return Identity{}, nil }
 

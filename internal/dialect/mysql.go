@@ -12,6 +12,28 @@ import (
 
 type mysql struct{}
 
+var mysqlTraits = Traits{
+	Name: "MySQL", Syntax: parser.MySQL, DatabasesAreSchemas: true,
+	Diagnostics: true, SendsAllRows: true, CommitsImplicitly: true, Autocommit: true,
+}
+
+func (mysql) Traits() *Traits { return &mysqlTraits }
+
+func (mysql) Signals() Signals { return SignalsFor(parser.MySQL) }
+
+// Instance returns the end of a UUID, which is the server's network card and a number
+// that it drew when it started. Containers can agree in host name, port and id.
+func (mysql) Instance(ctx context.Context, c Conn) (string, error) {
+	return c.Value(ctx, "select right(uuid(), 17) limit 1")
+}
+
+// DataSet is the same for all, since a connection can reach any database.
+func (mysql) DataSet(*Identity) string { return "mysql" }
+
+func (mysql) CommitEach(ctx context.Context, c Conn) error {
+	return c.Exec(ctx, "set autocommit = 1, completion_type = 0")
+}
+
 // These move by themselves, and only statements that are never cached read them.
 // Any other variable joins the identity: one too many costs only a miss.
 var mysqlTransient = regexp.MustCompile(

@@ -17,6 +17,20 @@ import (
 
 type postgres struct{}
 
+var postgresTraits = Traits{
+	Name: "PostgreSQL", Syntax: parser.Postgres, BuiltinSize: 640 << 10,
+	ListsTemporary: true, TemporaryCode: true, HiddenSettings: true, ReusesParse: true, SendsAllRows: true,
+}
+
+func (postgres) Traits() *Traits { return &postgresTraits }
+
+func (postgres) Signals() Signals { return SignalsFor(parser.Postgres) }
+
+// Instance has nothing to add: the identity has the server's start to the microsecond.
+func (postgres) Instance(context.Context, Conn) (string, error) { return "", nil }
+
+func (postgres) DataSet(id *Identity) string { return "postgres:" + id.Databases[0] }
+
 // These give PostgreSQL's version string, but their snapshot does not follow their data.
 var lookalikes = regexp.MustCompile(`(?i)redshift|-YB-|greenplum|cloudberry|materialize|risingwave|questdb|cratedb|dsql|spanner`)
 
@@ -89,7 +103,7 @@ func (postgres) Identify(ctx context.Context, c Conn, settings ...string) (Ident
 		Borrowed:  row[13] == "true",
 	}
 	if c.PID == row[8] {
-		id.Backend = &Backend{pid: row[8], started: row[9], seen: row[10], address: row[11]}
+		id.Backend = &backend{pid: row[8], started: row[9], seen: row[10], address: row[11]}
 	}
 	if id.Reloaded, err = strconv.ParseInt(row[1], 10, 64); err != nil {
 		return Identity{}, err

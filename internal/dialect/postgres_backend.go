@@ -4,8 +4,8 @@ import (
 	"context"
 )
 
-// A Backend is the PostgreSQL process behind a connection that has no pooler.
-type Backend struct {
+// A backend is the PostgreSQL process behind a connection that has no pooler.
+type backend struct {
 	pid string
 	// started is when its server started, and seen a time at which it was alive.
 	started, seen string
@@ -14,7 +14,7 @@ type Backend struct {
 
 // Gone reports, through another connection, whether the process has certainly
 // ended: its server does not list it, or a server has since started in its place.
-func (b *Backend) Gone(ctx context.Context, c Conn) bool {
+func (b *backend) Gone(ctx context.Context, c Conn) bool {
 	row, err := c.Row(ctx, 4, `select `+postgresStarted+`, `+postgresAddress+`,
 		exists (select from pg_catalog.pg_stat_get_activity(`+b.pid+`)),
 		`+postgresStarted+` > `+b.seen+` and not pg_catalog.pg_is_in_recovery()`)

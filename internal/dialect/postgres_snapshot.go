@@ -44,18 +44,19 @@ func refusesPositions(err error) bool {
 	return state == unsupported || state == undefined || state == forbidden || state == internal
 }
 
-// A SnapshotReader asks for snapshots on one connection.
-type SnapshotReader struct {
+func (postgres) NewSnapshotReader() SnapshotReader { return &snapshotReader{} }
+
+type snapshotReader struct {
 	statement   driver.StmtQueryContext // nil until it is prepared
 	noPositions bool
 }
 
 // Read asks the question. lib/pq would have it parsed each time, so there it is
 // prepared, unless a pooler may lose the statement or pin the connection for it.
-func (r *SnapshotReader) Read(ctx context.Context, c Conn, direct bool) (Snapshot, error) {
-	answer, err := r.ask(ctx, c, direct && c.PQ && c.Known)
+func (r *snapshotReader) Read(ctx context.Context, c Conn, id *Identity) (Snapshot, error) {
+	answer, err := r.ask(ctx, c, id.Backend != nil && c.PQ && c.Known)
 	if refusesPositions(err) && !r.noPositions {
-		*r = SnapshotReader{noPositions: true}
+		*r = snapshotReader{noPositions: true}
 		answer, err = r.ask(ctx, c, false)
 	}
 	if err != nil {
@@ -64,7 +65,7 @@ func (r *SnapshotReader) Read(ctx context.Context, c Conn, direct bool) (Snapsho
 	return parseSnapshot(answer)
 }
 
-func (r *SnapshotReader) ask(ctx context.Context, c Conn, prepare bool) (string, error) {
+func (r *snapshotReader) ask(ctx context.Context, c Conn, prepare bool) (string, error) {
 	const deallocated = "26000"
 	question := withPositions
 	if r.noPositions {

@@ -11,6 +11,24 @@ import (
 
 type sqlite struct{}
 
+var sqliteTraits = Traits{
+	Name: "SQLite", Syntax: parser.SQLite, Embedded: true,
+	ListsTemporary: true, TemporaryCode: true, ErrorsRollBack: true, SavepointBegins: true,
+}
+
+func (sqlite) Traits() *Traits { return &sqliteTraits }
+
+func (sqlite) Signals() Signals { return SignalsFor(parser.SQLite) }
+
+func (sqlite) Instance(context.Context, Conn) (string, error) { return thisHost() }
+
+func (sqlite) DataSet(id *Identity) string {
+	if id.File == "" {
+		return ""
+	}
+	return "sqlite:" + filepath.Base(id.File)
+}
+
 // ErrBusy means that a writer has the database locked for now.
 var ErrBusy = errors.New("the database is locked")
 
@@ -81,9 +99,7 @@ func (sqlite) InTransaction(ctx context.Context, c Conn) (bool, error) {
 	return false, err
 }
 
-// DataVersion changes when any other connection commits. Values compare only
-// within one connection.
-func DataVersion(ctx context.Context, c Conn) (string, error) {
+func (sqlite) DataVersion(ctx context.Context, c Conn) (string, error) {
 	// Interrupting a statement can roll back the transaction around it.
 	version, err := c.Value(context.WithoutCancel(ctx), "pragma data_version")
 	if err != nil && strings.Contains(err.Error(), "locked") {
@@ -92,7 +108,6 @@ func DataVersion(ctx context.Context, c Conn) (string, error) {
 	return version, err
 }
 
-// NeverWait makes a private SQLite connection fail at once on a lock.
-func NeverWait(ctx context.Context, c Conn) error {
+func (sqlite) NeverWait(ctx context.Context, c Conn) error {
 	return c.Exec(ctx, "pragma busy_timeout = 0")
 }

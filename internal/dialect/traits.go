@@ -1,0 +1,45 @@
+package dialect
+
+import "github.com/freshsql/freshsql/parser"
+
+// Traits are how one kind of database behaves, as far as the cache must know.
+type Traits struct {
+	// Name is the database's, for messages.
+	Name string
+	// Syntax is how its SQL is read.
+	Syntax parser.Dialect
+	// Mute is set if nothing can be asked of it: no identity, catalog or transaction state.
+	Mute bool
+	// Embedded is set if it runs in this process, on a file that a connection keeps
+	// open whatever happens to its path.
+	Embedded bool
+	// DatabasesAreSchemas is set if a connection can reach every database of its server.
+	DatabasesAreSchemas bool
+	// BuiltinSize is the heap that the catalog takes for built-in names.
+	BuiltinSize int
+
+	// ListsTemporary is set if the identity shows temporary objects, and
+	// TemporaryCode if those include views and triggers.
+	ListsTemporary, TemporaryCode bool
+	// HiddenSettings is set if the server reports some settings only when asked by name.
+	HiddenSettings bool
+	// Diagnostics is set if a statement can ask about the one before it, so that a
+	// question of the cache's would change its answer.
+	Diagnostics bool
+	// ReusesParse is set if drivers may prepare a repeated statement unasked, and the
+	// server then keeps the meaning that it first gave to the names and literals.
+	ReusesParse bool
+	// SendsAllRows is set if closing a result reads the rest of it. Other databases
+	// compute each row when it is asked for.
+	SendsAllRows bool
+
+	// CommitsImplicitly is set if a write can show with no COMMIT in sight.
+	CommitsImplicitly bool
+	// Autocommit is set if that is a setting, and if SET TRANSACTION applies to the
+	// next transaction. An error or a change of settings may then end the open one.
+	Autocommit bool
+	// ErrorsRollBack is set if some errors end the transaction.
+	ErrorsRollBack bool
+	// SavepointBegins is set if a savepoint outside a transaction begins one.
+	SavepointBegins bool
+}
