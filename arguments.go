@@ -3,6 +3,8 @@ package freshsql
 import (
 	"context"
 	"database/sql/driver"
+
+	"github.com/freshsql/freshsql/internal/session"
 )
 
 // unconverted stands for an argument that only a prepared statement can judge.
@@ -15,7 +17,7 @@ func (c *conn) CheckNamedValue(arg *driver.NamedValue) error {
 	if !c.prepares || removes(err) {
 		return err
 	}
-	if skips(err) {
+	if session.Skips(err) {
 		arg.Value, err = driver.DefaultParameterConverter.ConvertValue(arg.Value)
 	}
 	if err != nil {

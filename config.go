@@ -5,6 +5,9 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+
+	"github.com/freshsql/freshsql/internal/age"
+	"github.com/freshsql/freshsql/invalidate/watch"
 )
 
 // Config holds the settings of a cache. Its zero value is ready to use. Each
@@ -110,22 +113,6 @@ type Result struct {
 }
 
 const (
-	watchDatabase = "database"
-	watchETL      = "etl"
-	watchEvents   = "events"
-	watchTriggers = "triggers"
-	watchSelf     = "self"
-
-	dialectPostgres = "postgres"
-	dialectMySQL    = "mysql"
-	dialectSQLite   = "sqlite"
-	dialectGeneric  = "generic"
-
-	tieringOff       = "off"
-	tieringTimeRange = "time_range"
-	tieringColumn    = "column:"   // and a name
-	tieringProvider  = "provider:" // and a name
-
 	coldEvictFirst = "evict_first"
 	coldRefuse     = "refuse"
 
@@ -143,7 +130,7 @@ const (
 // watches reports whether a resolved Config uses the watch.
 func (c Config) watches(name string) bool {
 	if len(c.Watch) == 0 {
-		return name == watchDatabase
+		return name == watch.Database
 	}
 	return slices.Contains(c.Watch, name)
 }
@@ -151,9 +138,9 @@ func (c Config) watches(name string) bool {
 // tiers reports whether a resolved Config dates the results of any table.
 func (c Config) tiers() bool {
 	for _, tiering := range c.TableTiering {
-		if tiering != tieringOff {
+		if tiering != age.Off {
 			return true
 		}
 	}
-	return c.Tiering != tieringOff
+	return c.Tiering != age.Off
 }

@@ -2,7 +2,6 @@ package freshsql
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -11,8 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/freshsql/freshsql/internal/age"
 	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/spelling"
+	"github.com/freshsql/freshsql/invalidate/watch"
 	"github.com/freshsql/freshsql/parser"
 )
 
@@ -59,30 +60,28 @@ func (r *resolver) keyword(param, text string, choices ...string) string {
 }
 
 func (r *resolver) resolveWatches() {
-	r.Dialect = r.keyword("cache_dialect", r.Dialect, dialectPostgres, dialectMySQL, dialectSQLite, dialectGeneric)
+	r.Dialect = r.keyword("cache_dialect", r.Dialect, dialect.Names()...)
 	listed := strings.Fields(strings.ReplaceAll(strings.Join(r.Watch, " "), ",", " "))
 	r.refuseIf(len(listed) == 0 && len(r.Watch) > 0, "cache_watch", wantWatches)
 	r.Watch = nil
 	for _, text := range listed {
-		watch := r.keyword("cache_watch", text, watchDatabase, watchETL, watchEvents, watchTriggers, watchSelf)
-		if !slices.Contains(r.Watch, watch) {
-			r.Watch = append(r.Watch, watch)
+		if name := r.keyword("cache_watch", text, watch.Names()...); !slices.Contains(r.Watch, name) {
+			r.Watch = append(r.Watch, name)
 		}
 	}
-	database := slices.Contains(r.Watch, watchDatabase)
-	r.refuseIf(r.Dialect == dialectMySQL && database, "cache_watch",
-		"MySQL has no database watch; the accepted values are etl, events, triggers, self")
-	r.refuseIf(r.Dialect == dialectGeneric && (database || r.watches(watchTriggers)), "cache_watch",
-		"cache_dialect=generic has no database or triggers watch; the accepted values are etl, events, self")
+	if kind, named := dialect.Named(r.Dialect); named && r.Watch != nil {
+		_, err := watch.Kinds(r.watchSettings(), dialect.For(kind))
+		r.refuseIf(err != nil, "cache_watch", fmt.Sprint(err))
+	}
 	r.refuseIf(r.MaxStaleness < 0, "cache_max_staleness", "want 0 or a longer duration, such as 1s")
-	r.refuseIf(r.MaxStaleness > 0 && len(r.Watch) == 1 && r.watches(watchSelf) && r.Redis == "", "cache_max_staleness",
+	r.refuseIf(r.MaxStaleness > 0 && len(r.Watch) == 1 && r.watches(watch.Self) && r.Redis == "", "cache_max_staleness",
 		"has no effect with cache_watch=self, which polls nothing; remove it, limit the life of entries with cache_ttl, or watch database, etl, events or triggers")
 }
 
 func (r *resolver) resolveLoadJobs() {
 	r.ETLQuery = strings.TrimSpace(r.ETLQuery)
 	r.ETLTables = r.names("cache_etl_tables", r.ETLTables)
-	if r.watches(watchETL) {
+	if r.watches(watch.ETL) {
 		r.ETLQuery = cmp.Or(r.ETLQuery, defaultETLQuery)
 		r.refuseIf(!mayBeRead(r.ETLQuery), "cache_etl_query", "want one query that only reads, such as "+defaultETLQuery)
 	} else {
@@ -90,7 +89,7 @@ func (r *resolver) resolveLoadJobs() {
 		r.refuseIf(r.ETLQuery != "", "cache_etl_query", problem)
 		r.refuseIf(r.ETLTables != nil, "cache_etl_tables", problem)
 	}
-	if r.watches(watchEvents) {
+	if r.watches(watch.Events) {
 		r.EventTable = r.name("cache_event_table", cmp.Or(r.EventTable, defaultEventTable))
 	} else {
 		r.refuseIf(r.EventTable != "", "cache_event_table", "has no effect unless cache_watch lists events")
@@ -171,32 +170,32 @@ func (r *resolver) resolveTiering() {
 // mayTier errs towards true, since only the catalog knows which names are one table.
 func (r *resolver) mayTier(table string) bool {
 	if tiering, ok := r.TableTiering[table]; ok {
-		return tiering != tieringOff
+		return tiering != age.Off
 	}
 	for other, tiering := range r.TableTiering {
-		if tiering != tieringOff && strings.EqualFold(bareName(other), bareName(table)) {
+		if tiering != age.Off && strings.EqualFold(bareName(other), bareName(table)) {
 			return true
 		}
 	}
-	return r.Tiering != tieringOff
+	return r.Tiering != age.Off
 }
 
 func (r *resolver) tiering(param, text string) string {
 	kind, name, named := strings.Cut(text, ":")
 	kind, name = strings.ToLower(strings.TrimSpace(kind)), strings.TrimSpace(name)
 	switch {
-	case name != "" && kind+":" == tieringColumn:
-		return tieringColumn + columnLabel(name)
-	case name != "" && kind+":" == tieringProvider:
+	case name != "" && kind+":" == age.ByColumn:
+		return age.ByColumn + columnLabel(name)
+	case name != "" && kind+":" == age.ByProvider:
 		known := slices.Sorted(maps.Keys(r.Providers))
 		r.refuseIf(len(known) == 0, param, "provider:NAME needs a function in Config.Providers, which NewConnector takes")
 		r.refuseIf(r.Providers[name] == nil, param,
 			"no such function in Config.Providers"+spelling.Hint(name, known)+"; it names "+strings.Join(known, ", "))
-		return tieringProvider + name
+		return age.ByProvider + name
 	case named:
 		kind += ":"
 	}
-	return cmp.Or(r.keyword(param, kind, tieringOff, tieringTimeRange, tieringColumn+"NAME", tieringProvider+"NAME"), tieringOff)
+	return cmp.Or(r.keyword(param, kind, age.Off, age.ByTimeRange, age.ByColumn+"NAME", age.ByProvider+"NAME"), age.Off)
 }
 
 func (r *resolver) resolveRedis() {
@@ -231,19 +230,3 @@ const (
 	wantRedis    = "want a URL such as redis://host:6379/0, rediss://host or unix:///path"
 	wantName     = `want names such as sales, public.sales or "Order Details"; a list has commas between them`
 )
-
-// suits checks a resolved Config against the database that it turned out to serve.
-func (c Config) suits(kind parser.Dialect) error {
-	const choices = `; add one of these to the DSN:
-  cache_watch=self      every write goes through this *sql.DB, or is followed by a purge
-  cache_watch=etl       load jobs end by writing a timestamp
-  cache_watch=events    load jobs list the tables that they changed`
-	switch {
-	case kind == parser.MySQL && c.watches(watchDatabase):
-		return errors.New("freshsql: MySQL cannot be asked whether anything was written" + choices +
-			"\n  cache_watch=triggers  triggers that freshsql installs log each write")
-	case kind == parser.Generic && (c.watches(watchDatabase) || c.watches(watchTriggers)):
-		return errors.New("freshsql: this database is of no kind that the database or triggers watch knows" + choices)
-	}
-	return nil
-}

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/freshsql/freshsql/internal/age"
+	"github.com/freshsql/freshsql/invalidate/watch"
 )
 
 func resolveParams(params string) (Config, error) {
@@ -19,14 +22,14 @@ func resolveParams(params string) (Config, error) {
 
 func TestConfigDefaults(t *testing.T) {
 	got, err := Config{}.resolved()
-	want := Config{Size: 64 << 20, MaxResult: 8 << 20, Tiering: tieringOff, Logger: slog.Default()}
-	if err != nil || !reflect.DeepEqual(got, want) || !got.watches(watchDatabase) || got.watches(watchSelf) {
+	want := Config{Size: 64 << 20, MaxResult: 8 << 20, Tiering: age.Off, Logger: slog.Default()}
+	if err != nil || !reflect.DeepEqual(got, want) || !got.watches(watch.Database) || got.watches(watch.Self) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	got, err = resolveParams("cache_watch=etl,events&cache_tiering.sale=time_range")
 	want.Watch, want.ETLQuery, want.EventTable = []string{"etl", "events"}, "select etl_timestamp from etl_timestamp", "uet"
 	want.TableTiering, want.HotAge, want.Cold = map[string]string{"sale": "time_range"}, 168*time.Hour, "evict_first"
-	if err != nil || !reflect.DeepEqual(got, want) || got.watches(watchDatabase) {
+	if err != nil || !reflect.DeepEqual(got, want) || got.watches(watch.Database) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -157,7 +160,7 @@ func TestConfigIsCheckedAndCopied(t *testing.T) {
 	clear(cfg.Tables)
 	clear(cfg.TableTiering)
 	clear(cfg.Providers)
-	if err != nil || !got.watches(watchSelf) || got.Tables[0] != "t" || !got.tiers() || got.Providers["sold"] == nil {
+	if err != nil || !got.watches(watch.Self) || got.Tables[0] != "t" || !got.tiers() || got.Providers["sold"] == nil {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -9,7 +9,10 @@ import (
 
 	"github.com/ngrok/sqlmw"
 
+	"github.com/freshsql/freshsql/internal/codec"
 	"github.com/freshsql/freshsql/internal/pgxscan"
+	"github.com/freshsql/freshsql/internal/plan"
+	"github.com/freshsql/freshsql/internal/session"
 )
 
 var (
@@ -23,10 +26,11 @@ var (
 	_ driver.Validator          = (*conn)(nil)
 )
 
-// A conn answers hits itself, and sends all else through sqlmw to its session's
+// A conn answers hits itself, and sends all else through sqlmw to its
 // interceptor. It also mends the optional interfaces that sqlmw loses.
 type conn struct {
-	session *session
+	cache   *Cache
+	session *session.Session
 	hooks   *interceptor
 	through middleware
 	checker driver.NamedValueChecker // nil if the driver has none
@@ -40,6 +44,11 @@ type conn struct {
 	// skipped is a statement that the driver has just asked to have prepared.
 	skipped string
 	onClose func() error
+
+	// These are reused from one read to the next.
+	material []byte
+	recorder codec.Recorder
+	replay   replay
 }
 
 // middleware is what sqlmw makes of a connection.
@@ -57,19 +66,24 @@ type opened struct{ conn driver.Conn }
 
 func (o opened) Open(string) (driver.Conn, error) { return o.conn, nil }
 
-func newConn(s *session) (*conn, error) {
-	c := &conn{session: s, hooks: &interceptor{session: s}, pgx: pgxscan.New(s.Real)}
-	through, err := sqlmw.Driver(opened{s.Real}, c.hooks).Open("")
+func connect(ctx context.Context, cache *Cache) (*conn, error) {
+	s, err := cache.source.Open(ctx)
 	if err != nil {
-		return nil, errors.Join(err, s.close())
+		return nil, err
+	}
+	c := &conn{cache: cache, session: s, pgx: pgxscan.New(s.Conn.DB.Real)}
+	c.hooks = &interceptor{conn: c, session: s}
+	through, err := sqlmw.Driver(opened{s.Conn.DB.Real}, c.hooks).Open("")
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	c.through = through.(middleware)
-	c.checker, _ = s.Real.(driver.NamedValueChecker)
-	switch s.Real.(type) {
+	c.checker, _ = s.Conn.DB.Real.(driver.NamedValueChecker)
+	switch s.Conn.DB.Real.(type) {
 	case driver.ExecerContext, driver.Execer: //nolint:staticcheck // sqlmw panics without either
 		c.canExec = true
 	}
-	switch s.Real.(type) {
+	switch s.Conn.DB.Real.(type) {
 	case driver.QueryerContext, driver.Queryer: //nolint:staticcheck // old drivers have only this
 		c.prepares = !c.canExec
 	default:
@@ -83,12 +97,12 @@ func (c *conn) QueryContext(ctx context.Context, text string, args []driver.Name
 		c.skipped = text
 		return nil, driver.ErrSkip
 	}
-	rows, err := c.session.query(ctx, call{text: text, args: args}, func(ctx context.Context) (driver.Rows, error) {
+	rows, err := c.query(ctx, plan.Call{Text: text, Args: args}, func(ctx context.Context) (driver.Rows, error) {
 		rows, err := c.through.QueryContext(ctx, text, args)
 		return c.scannable(rows, ctx.(*stream)), err
 	})
 	c.noteSkip(text, err)
-	return c.scannableHit(ctx, rows, call{args: args}), err
+	return c.scannableHit(ctx, rows, plan.Call{Args: args}), err
 }
 
 func (c *conn) ExecContext(ctx context.Context, text string, args []driver.NamedValue) (result driver.Result, err error) {
@@ -102,13 +116,10 @@ func (c *conn) ExecContext(ctx context.Context, text string, args []driver.Named
 
 func (c *conn) noteSkip(text string, err error) {
 	c.skipped = ""
-	if skips(err) {
+	if session.Skips(err) {
 		c.skipped = text
 	}
 }
-
-// skips compares as database/sql does.
-func skips(err error) bool { return err == driver.ErrSkip } //nolint:errorlint // a wrapped one is a failure
 
 func (c *conn) Prepare(text string) (driver.Stmt, error) {
 	return c.PrepareContext(context.Background(), text)
@@ -124,7 +135,7 @@ func (c *conn) PrepareContext(ctx context.Context, text string) (driver.Stmt, er
 		return nil, err
 	}
 	if kept {
-		c.session.parsed.note(c.session.statement(text, false).plan)
+		c.session.Prepared(text)
 	}
 	return newStmt(c, through, c.hooks.takeStmt(), text, kept), nil
 }
@@ -135,7 +146,7 @@ func (c *conn) Begin() (driver.Tx, error) {
 
 func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
 	// sqlmw would drop the options silently, where database/sql refuses them.
-	if _, ok := c.session.Real.(driver.ConnBeginTx); !ok {
+	if _, ok := c.session.Conn.DB.Real.(driver.ConnBeginTx); !ok {
 		if options.Isolation != driver.IsolationLevel(sql.LevelDefault) {
 			return nil, errors.New("sql: driver does not support non-default isolation level")
 		}
@@ -147,13 +158,13 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx
 }
 
 func (c *conn) Ping(ctx context.Context) error {
-	c.session.endRaw()
+	c.session.EndRaw()
 	return c.through.Ping(ctx)
 }
 
 func (c *conn) ResetSession(ctx context.Context) error {
-	if resetter, ok := c.session.Real.(driver.SessionResetter); ok {
-		c.session.unseenChange = c.session.unseenChange || c.session.ResetHook
+	if resetter, ok := c.session.Conn.DB.Real.(driver.SessionResetter); ok {
+		c.session.Reused()
 		return resetter.ResetSession(ctx)
 	}
 	return nil
@@ -161,20 +172,20 @@ func (c *conn) ResetSession(ctx context.Context) error {
 
 // IsValid is called when the connection goes back to its pool.
 func (c *conn) IsValid() bool {
-	c.session.endRaw()
-	return !c.hooks.abandoned && c.session.valid()
+	c.session.EndRaw()
+	return !c.hooks.abandoned && c.session.Valid()
 }
 
 // Unwrap returns the wrapped driver's connection, for use inside [sql.Conn.Raw].
 // That counts as a write to every table, from now until the connection's next
 // statement or its return to the pool.
 func (c *conn) Unwrap() driver.Conn {
-	c.session.beginRaw()
-	return c.session.Real
+	c.session.BeginRaw()
+	return c.session.Conn.DB.Real
 }
 
 func (c *conn) Close() error {
-	err := c.session.close()
+	err := c.session.Close()
 	if onClose := c.onClose; onClose != nil {
 		c.onClose = nil
 		err = errors.Join(err, onClose())

@@ -3,29 +3,17 @@ package freshsql
 import (
 	"context"
 	"time"
+
+	"github.com/freshsql/freshsql/internal/session"
 )
-
-type optionsKey struct{}
-
-// callOptions share one key, so that a read searches its context once.
-type callOptions struct {
-	bypass bool
-	maxAge time.Duration
-	scope  string
-}
-
-func optionsOf(ctx context.Context) callOptions {
-	o, _ := ctx.Value(optionsKey{}).(callOptions)
-	return o
-}
 
 // Bypass returns a context whose reads go to the database, and are not stored.
 // Its writes invalidate as usual. The comment /* freshsql:bypass */ does the same
 // for one statement.
 func Bypass(ctx context.Context) context.Context {
-	o := optionsOf(ctx)
-	o.bypass = true
-	return context.WithValue(ctx, optionsKey{}, o)
+	o := session.OptionsOf(ctx)
+	o.Bypass = true
+	return o.With(ctx)
 }
 
 // MaxAge returns a context whose reads accept a result up to age old, whatever
@@ -36,24 +24,16 @@ func MaxAge(ctx context.Context, age time.Duration) context.Context {
 	if age <= 0 {
 		return Bypass(ctx)
 	}
-	o := optionsOf(ctx)
-	o.maxAge = age
-	return context.WithValue(ctx, optionsKey{}, o)
+	o := session.OptionsOf(ctx)
+	o.MaxAge = age
+	return o.With(ctx)
 }
 
 // Scope returns a context whose reads share results only with those of the same
 // scope. Use it where the wrapped driver, or a hook of it, takes a tenant or other
 // settings from the context: the cache cannot see those.
 func Scope(ctx context.Context, scope string) context.Context {
-	o := optionsOf(ctx)
-	o.scope = scope
-	return context.WithValue(ctx, optionsKey{}, o)
-}
-
-// shortest returns the shorter of two limits, where zero is no limit.
-func shortest(a, b time.Duration) time.Duration {
-	if a == 0 || b == 0 {
-		return a + b
-	}
-	return min(a, b)
+	o := session.OptionsOf(ctx)
+	o.Scope = scope
+	return o.With(ctx)
 }

@@ -36,8 +36,8 @@ func NewConnector(wrapped driver.Connector, config Config) (driver.Connector, er
 	if err != nil {
 		return nil, err
 	}
-	cache := newCache(wrapped, config)
-	if err := cache.openShared(); err != nil {
+	cache, err := newCache(wrapped, config)
+	if err != nil {
 		return nil, err
 	}
 	return connector{cache}, nil
@@ -55,18 +55,18 @@ func openDSN(text string) (connector, error) {
 	if err != nil {
 		return connector{}, err
 	}
-	cache := newCache(wrapped, config)
-	if err := cache.openShared(); err != nil {
-		return connector{}, errors.Join(err, cache.close())
+	cache, err := newCache(wrapped, config)
+	if closer, ok := wrapped.(io.Closer); ok && err != nil {
+		err = errors.Join(err, closer.Close())
 	}
-	return connector{cache}, nil
+	return connector{cache}, err
 }
 
 // A connector is also its pool's driver, which is how From finds the cache.
 type connector struct{ cache *Cache }
 
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
-	conn, err := c.cache.connect(ctx)
+	conn, err := connect(ctx, c.cache)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (c connector) OpenConnector(text string) (driver.Connector, error) {
 }
 
 // Unwrap returns the wrapped driver. What is sent through it goes past the cache.
-func (c connector) Unwrap() driver.Driver { return c.cache.wrapped.Driver() }
+func (c connector) Unwrap() driver.Driver { return c.cache.source.Connector.Driver() }
 
 func (c connector) Close() error { return c.cache.close() }
 
@@ -126,7 +126,7 @@ func (d *registeredDriver) Open(text string) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := shared.cache.connect(context.Background())
+	conn, err := connect(context.Background(), shared.cache)
 	if err != nil {
 		_ = d.leave(text) // callers may assert the type of the driver's error
 		return nil, err

@@ -11,19 +11,22 @@ import (
 	"strings"
 
 	"github.com/freshsql/freshsql/internal/catalog"
-	"github.com/freshsql/freshsql/invalidate"
+	"github.com/freshsql/freshsql/internal/plan"
+	"github.com/freshsql/freshsql/internal/reason"
+	"github.com/freshsql/freshsql/internal/session"
+	"github.com/freshsql/freshsql/invalidate/watch"
 )
 
 // Explain says what the cache would do with a statement on a new connection,
 // outside a transaction, under the options of ctx. It never runs the statement, so
 // it cannot tell that a result is too large. The arguments may be left out.
 func (c *Cache) Explain(ctx context.Context, query string, args ...any) (x Explanation, err error) {
-	err = c.withSession(ctx, func(s *session) error {
-		values, err := s.driverArgs(args)
+	err = c.source.Lend(ctx, func(s *session.Session) error {
+		values, err := driverArgs(s.Conn.DB.Real, args)
 		if err != nil {
 			return err
 		}
-		x = s.explain(ctx, call{text: query, args: values})
+		x = c.explain(ctx, s, plan.Call{Text: query, Args: values})
 		return ctx.Err()
 	})
 	if err != nil {
@@ -33,8 +36,8 @@ func (c *Cache) Explain(ctx context.Context, query string, args ...any) (x Expla
 }
 
 // driverArgs converts arguments as database/sql does for a query.
-func (s *session) driverArgs(args []any) (values []driver.NamedValue, _ error) {
-	checker, _ := s.Real.(driver.NamedValueChecker)
+func driverArgs(conn driver.Conn, args []any) (values []driver.NamedValue, _ error) {
+	checker, _ := conn.(driver.NamedValueChecker)
 	for i, arg := range args {
 		value, err := driver.NamedValue{Ordinal: len(values) + 1, Value: arg}, driver.ErrSkip
 		if named, ok := arg.(sql.NamedArg); ok {
@@ -43,7 +46,7 @@ func (s *session) driverArgs(args []any) (values []driver.NamedValue, _ error) {
 		if checker != nil {
 			err = checker.CheckNamedValue(&value)
 		}
-		if skips(err) {
+		if session.Skips(err) {
 			value.Value, err = driver.DefaultParameterConverter.ConvertValue(value.Value)
 		}
 		switch {
@@ -57,45 +60,45 @@ func (s *session) driverArgs(args []any) (values []driver.NamedValue, _ error) {
 	return values, nil
 }
 
-func (s *session) explain(ctx context.Context, c call) Explanation {
-	r := read{call: c, callOptions: optionsOf(ctx), start: invalidate.Now()}
+func (c *Cache) explain(ctx context.Context, s *session.Session, call plan.Call) Explanation {
+	r := c.newRead(ctx, s, call)
 	// A read would find a changed schema before its first hit.
-	if s.free() && s.refresh(ctx) && !s.hidden() {
-		s.Check(ctx, r.start)
-		s.refresh(ctx)
+	if s.CanAsk() && s.Refresh(ctx) && s.CanHit() {
+		s.Conn.CheckSchema(ctx, r.Start)
+		s.Refresh(ctx)
 	}
-	why := s.admit(ctx, &r)
-	if why == none {
-		why = s.admitFill(ctx, &r)
+	why := r.planAndKey(ctx)
+	if why == reason.None {
+		why = s.PrepareFill(ctx, &r.Read)
 	}
-	b := s.basis(r.scope != "")
-	e := b.analyze(c.text)
-	x := Explanation{Cacheable: why == none}
+	b := s.Basis(r.Scope != "")
+	e := b.Analyze(call.Text)
+	x := Explanation{Cacheable: why == reason.None}
 	x.ReadOnly = e.Query && (e.Refusal.Cause == catalog.None || e.Refusal.Cause == catalog.Clock)
-	if r.plan.purge == nil {
+	if r.Plan.Purge == nil {
 		x.Invalidates = invalidatedBy(e)
 	}
-	if why == notARead && e.Statements > 1 {
-		why = severalStatements
+	if why == reason.NotARead && e.Statements > 1 {
+		why = reason.SeveralStatements
 	}
 	var culprits []string
-	if e.Query && b.catalog != nil {
-		x.Tables, culprits = s.dependencies(&b, e.Reads, why)
+	if e.Query && b.Catalog != nil {
+		x.Tables, culprits = c.dependencies(&b, e.Reads, why)
 	}
-	if why == none {
-		x.Lifetime, x.MaxAge, x.Tier = shortest(r.plan.ttl, r.maxAge), r.maxAge, cmp.Or(r.plan.describeTiering(), "always hot")
+	if why == reason.None {
+		x.Lifetime, x.MaxAge, x.Tier = r.Plan.Lifetime(r.MaxAge), r.MaxAge, cmp.Or(r.Plan.Ages.String(), "always hot")
 		return x
 	}
 	switch {
-	case r.plan.purge != nil:
+	case r.Plan.Purge != nil:
 		culprits = []string{"a purge, which the cache carries out itself"}
-	case refusals[e.Refusal.Cause] == why && e.Refusal.Subject != "":
+	case reason.Of(e.Refusal.Cause) == why && e.Refusal.Subject != "":
 		culprits = []string{e.Refusal.Subject}
-	case why == watchFailed || why == noCatalog:
-		culprits = s.failures()
+	case why == reason.WatchFailed || why == reason.NoCatalog:
+		culprits = c.failures()
 	}
-	x.Reason, x.Why, x.Remedy = why.String(), reasonTexts[why].why, reasonTexts[why].remedy
-	if len(culprits) > 0 {
+	x.Reason = why.String()
+	if x.Why, x.Remedy = reason.Describe(x.Reason); len(culprits) > 0 {
 		x.Why += " (" + strings.Join(culprits, ", ") + ")"
 	}
 	return x
@@ -113,24 +116,21 @@ func invalidatedBy(e *catalog.Effects) (tables []string) {
 }
 
 // dependencies also returns those that are the reason why.
-func (s *session) dependencies(b *basis, reads []catalog.Read, why reason) (tables []Dependency, culprits []string) {
-	in := b.catalog.Catalog
-	signals := s.monitor.SignalTables(in, b.options)
+func (c *Cache) dependencies(b *plan.Basis, reads []catalog.Read, why reason.Reason) (tables []Dependency, culprits []string) {
+	in, m := b.Catalog.Catalog, b.Watches.Server.Monitor()
+	cover := b.Watches.Cover(in, b.Options)
 	for _, read := range reads {
 		if read.Doubtful {
 			continue
 		}
 		d := Dependency{Name: read.Name.String(), Via: read.Via, View: read.Kind == catalog.View}
-		watches, covered := s.Cover(in, read, signals)
+		watches, covered := cover.Of(read)
 		if covered && (read.Kind == catalog.Table || read.Kind == catalog.MaterializedView) {
-			for watch := range watches.All() {
-				d.Watches = append(d.Watches, watch.String())
-			}
-			if s.monitor.Self {
-				d.Watches = append(d.Watches, watchSelf)
+			if d.Watches = m.Names(watches); m.Self {
+				d.Watches = append(d.Watches, watch.Self)
 			}
 		}
-		if why == unwatched && !covered || why == excluded && s.cache.config.excludes(in, []catalog.Read{read}, "") == excluded {
+		if why == reason.Unwatched && !covered || why == reason.Excluded && c.planner.Excludes(in, read) {
 			culprits = append(culprits, d.Name)
 		}
 		tables = append(tables, d)
@@ -139,8 +139,8 @@ func (s *session) dependencies(b *basis, reads []catalog.Read, why reason) (tabl
 }
 
 // failures returns the errors of the checks that have not answered since.
-func (s *session) failures() (failures []string) {
-	for _, w := range s.cache.watchStatuses() {
+func (c *Cache) failures() (failures []string) {
+	for _, w := range c.watchStatuses() {
 		if w.FailedAt.After(w.AnsweredAt) {
 			failures = append(failures, w.Name+": "+w.Error)
 		}

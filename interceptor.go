@@ -4,8 +4,10 @@ import (
 	"context"
 	"database/sql/driver"
 
-	"github.com/freshsql/freshsql/invalidate"
 	"github.com/ngrok/sqlmw"
+
+	"github.com/freshsql/freshsql/internal/plan"
+	"github.com/freshsql/freshsql/internal/session"
 )
 
 var _ sqlmw.Interceptor = (*interceptor)(nil)
@@ -13,7 +15,8 @@ var _ sqlmw.Interceptor = (*interceptor)(nil)
 // An interceptor tells one session of everything that reaches the database.
 type interceptor struct {
 	sqlmw.NullInterceptor
-	session *session
+	conn    *conn
+	session *session.Session
 	// stmt is the statement just prepared, which sqlmw keeps to itself.
 	stmt driver.Stmt
 	// abandoned is set where database/sql would have discarded the connection.
@@ -37,21 +40,21 @@ func (i *interceptor) RowsClose(ctx context.Context, rows driver.Rows) error {
 }
 
 func (i *interceptor) ConnExecContext(ctx context.Context, c driver.ExecerContext, text string, args []driver.NamedValue) (driver.Result, error) {
-	return i.session.exec(ctx, call{text: text, args: args}, func() (driver.Result, error) { return c.ExecContext(ctx, text, args) })
+	return i.conn.exec(ctx, plan.Call{Text: text, Args: args}, func() (driver.Result, error) { return c.ExecContext(ctx, text, args) })
 }
 
 func (i *interceptor) StmtExecContext(ctx context.Context, s driver.StmtExecContext, text string, args []driver.NamedValue) (driver.Result, error) {
-	return i.session.exec(ctx, call{text: text, args: args, prepared: true}, func() (driver.Result, error) { return s.ExecContext(ctx, args) })
+	return i.conn.exec(ctx, plan.Call{Text: text, Args: args, Prepared: true}, func() (driver.Result, error) { return s.ExecContext(ctx, args) })
 }
 
 func (i *interceptor) ConnPrepareContext(ctx context.Context, c driver.ConnPrepareContext, text string) (_ context.Context, _ driver.Stmt, err error) {
-	i.session.endRaw()
-	if i.session.statement(text, false).purge != nil {
+	i.session.EndRaw()
+	if i.session.Statement(text, false).Purge != nil {
 		return ctx, purgeStmt{}, nil
 	}
 	if i.stmt, err = c.PrepareContext(ctx, text); err != nil {
 		i.stmt = nil // it may hold a nil pointer
-		i.session.tx.failed()
+		i.session.Failed()
 	}
 	return ctx, i.stmt, err
 }
@@ -64,15 +67,13 @@ func (i *interceptor) takeStmt() (s driver.Stmt) {
 func (i *interceptor) StmtClose(_ context.Context, s driver.Stmt) error {
 	err := s.Close() // which is what ends lib/pq's COPY
 	if err != nil {
-		i.session.tx.failed()
+		i.session.Failed()
 	}
 	return err
 }
 
 func (i *interceptor) ConnBeginTx(ctx context.Context, c driver.ConnBeginTx, options driver.TxOptions) (_ context.Context, tx driver.Tx, err error) {
-	i.session.begin(ctx, invalidate.Now())
-	i.session.prepareToWrite(ctx)
-	err = i.session.control(ctx, beginPlan, func() (err error) {
+	err = i.session.Control(ctx, plan.Begin, func() (err error) {
 		tx, err = c.BeginTx(ctx, options)
 		return err
 	})
@@ -80,14 +81,14 @@ func (i *interceptor) ConnBeginTx(ctx context.Context, c driver.ConnBeginTx, opt
 }
 
 func (i *interceptor) TxCommit(ctx context.Context, tx driver.Tx) error {
-	return i.session.control(ctx, commitPlan, tx.Commit)
+	return i.session.Control(ctx, plan.Commit, tx.Commit)
 }
 
 func (i *interceptor) TxRollback(ctx context.Context, tx driver.Tx) error {
 	// database/sql keeps the connection of a cancelled transaction only if it has
 	// both of these methods. A conn always has, so it must ask on the driver's behalf.
-	_, resets := i.session.Real.(driver.SessionResetter)
-	_, validates := i.session.Real.(driver.Validator)
+	_, resets := i.session.Conn.DB.Real.(driver.SessionResetter)
+	_, validates := i.session.Conn.DB.Real.(driver.Validator)
 	i.abandoned = i.abandoned || ctx.Err() != nil && (!resets || !validates)
-	return i.session.control(ctx, rollbackPlan, tx.Rollback)
+	return i.session.Control(ctx, plan.Rollback, tx.Rollback)
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/freshsql/freshsql/internal/reason"
 )
 
 // An Outcome is how the cache dealt with one query.
@@ -57,8 +59,8 @@ func (os *observers) change(edit func([]*observerFunc) []*observerFunc) {
 	os.list.Store(&list)
 }
 
-func (os *observers) tell(ctx context.Context, why reason, saved int64) {
+func (os *observers) tell(ctx context.Context, why reason.Reason, saved int64) {
 	for _, observer := range os.load() {
-		(*observer)(ctx, Outcome{Kind: why.kind(), Reason: why.String(), TimeSaved: time.Duration(saved)})
+		(*observer)(ctx, Outcome{Kind: why.Kind(), Reason: why.String(), TimeSaved: time.Duration(saved)})
 	}
 }

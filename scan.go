@@ -11,6 +11,8 @@ import (
 	"reflect"
 
 	"github.com/freshsql/freshsql/internal/pgxscan"
+	"github.com/freshsql/freshsql/internal/plan"
+	"github.com/freshsql/freshsql/internal/reason"
 )
 
 var (
@@ -20,12 +22,12 @@ var (
 )
 
 // scannableHit makes the rows of a hit scan as the driver's would.
-func (c *conn) scannableHit(ctx context.Context, rows driver.Rows, of call) driver.Rows {
+func (c *conn) scannableHit(ctx context.Context, rows driver.Rows, of plan.Call) driver.Rows {
 	r, ok := rows.(*replay)
-	if !ok || c.pgx == nil || c.session.cache.plainRows.Load() {
+	if !ok || c.pgx == nil || c.cache.plainRows.Load() {
 		return rows
 	}
-	r.pgx, r.query = c.pgx, pgxscan.Query{Context: ctx, Args: of.args, Prepared: of.prepared}
+	r.pgx, r.query = c.pgx, pgxscan.Query{Context: ctx, Args: of.Args, Prepared: of.Prepared}
 	return scanningReplay{r}
 }
 
@@ -33,12 +35,12 @@ func (c *conn) scannableHit(ctx context.Context, rows driver.Rows, of call) driv
 func (c *conn) scannable(rows driver.Rows, st *stream) driver.Rows {
 	if _, scans := st.rows.(driver.RowsColumnScanner); !scans {
 		if c.pgx != nil && rows != nil {
-			c.session.cache.plainRows.Store(true)
+			c.cache.plainRows.Store(true)
 		}
 		return rows
 	}
 	if st.fill != nil && !c.hitScansLike(st.rows) {
-		st.why = oddResult
+		st.why = reason.OddResult
 		st.dropFill(true)
 	}
 	return scanningStream{st}
@@ -176,7 +178,7 @@ func (b byColumn) Next([]driver.Value) error {
 		if rows.ScanColumn(driver.ScanContext{}, i, (*cell)(&st.cell)) != nil {
 			// The caller may have a destination that does take this value.
 			if st.fill != nil {
-				st.why = oddResult
+				st.why = reason.OddResult
 			}
 			st.stopRecording(true)
 			break

@@ -2,12 +2,16 @@ package freshsql
 
 import (
 	"cmp"
+	"context"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/freshsql/freshsql/internal/catalog"
+	"github.com/freshsql/freshsql/internal/plan"
+	"github.com/freshsql/freshsql/internal/reason"
+	"github.com/freshsql/freshsql/internal/results"
+	"github.com/freshsql/freshsql/internal/session"
+	"github.com/freshsql/freshsql/internal/stats"
 	"github.com/freshsql/freshsql/invalidate"
 )
 
@@ -79,52 +83,109 @@ type WatchStatus struct {
 	FailedAt time.Time `json:"failed_at,omitzero"`
 }
 
+// StatementStats is the record of the queries that differ only in their literals,
+// arguments and comments, since they entered [Stats.Statements].
+type StatementStats struct {
+	// Text has ? for each literal and placeholder, and is cut at 1,000 bytes.
+	Text     string `json:"text"`
+	Hits     int64  `json:"hits"`
+	Misses   int64  `json:"misses"`
+	Bypasses int64  `json:"bypasses"`
+	// Reason is the commonest reason of the misses and bypasses.
+	Reason string `json:"reason"`
+	// TimeSpent is how long those took, from sending the query to closing its rows.
+	TimeSaved time.Duration `json:"time_saved_ns"`
+	TimeSpent time.Duration `json:"time_spent_ns"`
+	// NeverReused is set from the tenth miss on, while there is less than one hit
+	// to a hundred misses. A time range that moves with each call does that.
+	NeverReused bool `json:"never_reused"`
+}
+
+// DescribeReason returns what a reason in [Stats] or an [Outcome] means, and what
+// to do about it. Both are empty for a name that is not a reason.
+func DescribeReason(name string) (why, remedy string) { return reason.Describe(name) }
+
 // Stats returns the cache's figures. It asks the database nothing.
 func (c *Cache) Stats() Stats {
-	store := c.results.store.Stats()
+	store, frontBytes := c.results.Stats()
+	totals := c.stats.Totals()
 	s := Stats{
+		MissesByReason: map[string]int64{}, BypassesByReason: map[string]int64{},
+		TimeSaved: totals.Saved, Verified: totals.Verified, Mismatches: totals.Mismatches,
 		Size:     c.config.Size,
 		HotBytes: store.HotBytes, ColdBytes: store.ColdBytes,
-		FrontBytes: int64(c.results.front.Bytes()), PlanBytes: int64(c.plans.Bytes()),
+		FrontBytes: int64(frontBytes), PlanBytes: int64(c.planner.Memo.Bytes()),
 		HotEntries: store.HotEntries, ColdEntries: store.ColdEntries,
 		Evictions: store.Evictions, Refusals: store.Refusals,
+		Watches: c.watchStatuses(),
 	}
 	s.Bytes = s.HotBytes + s.ColdBytes + s.FrontBytes + s.PlanBytes
 	s.Entries = s.HotEntries + s.ColdEntries
-	c.tally.addTo(&s)
-	c.counters.Moves(func(table catalog.Name, cause invalidate.Cause, count int64) {
-		s.Invalidations = append(s.Invalidations, Invalidation{cmp.Or(table.String(), "*"), cause.String(), count})
+	for why := range reason.Count {
+		switch n := totals.ByReason[why]; {
+		case n == 0:
+		case why == reason.None:
+			s.Hits = n
+		case why.IsMiss():
+			s.Misses, s.MissesByReason[why.String()] = s.Misses+n, n
+		default:
+			s.Bypasses, s.BypassesByReason[why.String()] = s.Bypasses+n, n
+		}
+	}
+	c.counters.Moves(func(table catalog.Name, cause *invalidate.Cause, count int64) {
+		s.Invalidations = append(s.Invalidations, Invalidation{cmp.Or(table.String(), "*"), cause.Name, count})
 	})
 	slices.SortFunc(s.Invalidations, func(a, b Invalidation) int {
 		return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Cause, b.Cause))
 	})
 	if c.shared != nil {
-		s.SharedHits = c.shared.hits.Load()
+		s.SharedHits = c.shared.Hits.Load()
 	}
-	s.Watches, s.Statements = c.watchStatuses(), c.shapes.list()
+	for _, statement := range c.stats.Statements() {
+		s.Statements = append(s.Statements, StatementStats(statement))
+	}
 	return s
 }
 
 func (c *Cache) watchStatuses() (list []WatchStatus) {
-	m := c.monitor.Load()
+	m := c.source.Monitor()
 	if m == nil {
 		return nil
 	}
-	for _, w := range m.Statuses() {
-		status := WatchStatus{Name: w.Name, Questions: w.Questions, Answer: presentable(w.Answer, 80), AnsweredAt: w.AnsweredAt, FailedAt: w.FailedAt}
+	statuses := m.Statuses()
+	if c.shared != nil {
+		statuses = append(statuses, c.shared.Health.Status())
+	}
+	for _, w := range statuses {
+		status := WatchStatus{Name: w.Name, Questions: w.Questions, Answer: stats.Presentable(w.Answer, 80), AnsweredAt: w.AnsweredAt, FailedAt: w.FailedAt}
 		if w.Err != nil {
-			status.Error = presentable(w.Err.Error(), 1000)
+			status.Error = stats.Presentable(w.Err.Error(), stats.MaxText)
 		}
 		list = append(list, status)
 	}
 	return list
 }
 
-// presentable returns a copy of text as one line of UTF-8, of at most limit bytes.
-func presentable(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit-len("...")] + "..."
+func (c *Cache) countHit(ctx context.Context, r *read, hit *results.Entry) {
+	c.stats.Hit(r.session.Serial, shapeOf(r.session, r.Plan, r.Text), hit.Cost)
+	c.observers.tell(ctx, reason.None, hit.Cost)
+}
+
+func (c *Cache) countSent(s *session.Session, p *plan.Plan, text string, why reason.Reason, spent time.Duration) {
+	c.stats.Sent(s.Serial, shapeOf(s, p, text), func() string { return redact(s, text) }, why, spent)
+	if p.ReadsTables && !s.Traits().Mute {
+		c.audit(s.Conn.Catalog())
 	}
-	words := strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	return strings.Clone(strings.Join(words, " "))
+}
+
+// shapeOf redacts each plan's text once.
+func shapeOf(s *session.Session, p *plan.Plan, text string) uint64 {
+	if p.History.Shape.Load() == 0 {
+		p.History.Shape.Store(stats.ShapeOf(redact(s, text)))
+	}
+	return p.History.Shape.Load()
+}
+
+func redact(s *session.Session, text string) string {
+	return stats.Redact(text, s.Basis(false).Options.Syntax)
 }

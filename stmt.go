@@ -4,7 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 
-	"github.com/freshsql/freshsql/parser"
+	"github.com/freshsql/freshsql/internal/plan"
 )
 
 var (
@@ -48,8 +48,8 @@ func newStmt(c *conn, through, wrapped driver.Stmt, text string, kept bool) driv
 	}
 	columns, converts := wrapped.(converter)
 	// Arguments that the statement converts in its own way must not share keys with
-	// those of plain calls. MySQL's driver converts both alike.
-	if (checks || converts) && (c.checker == nil || c.session.dialect() != parser.MySQL) {
+	// those of plain calls. Some drivers convert both alike.
+	if (checks || converts) && (c.checker == nil || !c.session.Traits().ConvertsAlike) {
 		s.kept = true
 	}
 	if converts {
@@ -64,8 +64,8 @@ func (s *stmt) ExecContext(ctx context.Context, args []driver.NamedValue) (drive
 }
 
 func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driver.Rows, error) {
-	c := call{text: s.text, args: args, prepared: s.kept}
-	rows, err := s.conn.session.query(s.conn.heedOptions(ctx), c, func(ctx context.Context) (driver.Rows, error) {
+	c := plan.Call{Text: s.text, Args: args, Prepared: s.kept}
+	rows, err := s.conn.query(s.conn.heedOptions(ctx), c, func(ctx context.Context) (driver.Rows, error) {
 		rows, err := s.middlewareStmt.QueryContext(ctx, args)
 		return s.conn.scannable(rows, ctx.(*stream)), err
 	})

@@ -1,32 +1,18 @@
 // Package invalidate decides whether a result is still current. It holds the
-// counters that writes, purges and watches move, and the watches themselves. It
-// serves freshsql, and its API may change in any release.
+// counters that writes, purges and watches move, each server's catalog, and the
+// [Watch] interface. It serves freshsql, and its API may change in any release.
 package invalidate
 
 import (
 	"hash/maphash"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/freshsql/freshsql/internal/catalog"
-	"github.com/freshsql/freshsql/internal/tuning"
+	"github.com/freshsql/freshsql/internal/clock"
 )
-
-// Time is a reading of the monotonic clock, always above zero. Two events can
-// share a reading, so "after" always means strictly greater.
-type Time = time.Duration
-
-var started = time.Now().Add(-time.Nanosecond)
-
-// Now reads the clock.
-func Now() Time {
-	if clock := tuning.Clock.Load(); clock != nil {
-		return (*clock)(time.Since(started))
-	}
-	return time.Since(started)
-}
 
 // A Tick orders changes. A counter holds the tick of its last change, and an
 // entry the tick from before its query was sent, so one number records all of
@@ -36,23 +22,24 @@ type Tick = uint64
 // inFlight is later than every entry.
 const inFlight Tick = math.MaxUint64
 
-// A Cause is why a counter moved.
-type Cause uint8
+// A Cause is why a counter moved. Each watch has its own.
+type Cause struct {
+	Name string
+	// Purges is set if even results under MaxAge must go.
+	Purges bool
+}
 
-// The causes. A watch is known by the Cause that it gives.
-const (
-	Database Cause = iota
-	ETL
-	Events
-	Triggers
-	Write
-	Purge
-	Schema
-	causes
+// The causes that are no watch.
+var (
+	Write  = &Cause{Name: "write"}
+	Purge  = &Cause{Name: "purge", Purges: true}
+	Schema = &Cause{Name: "schema", Purges: true}
 )
 
-func (c Cause) String() string {
-	return [causes]string{"database", "etl", "events", "triggers", "write", "purge", "schema"}[c]
+// A tally counts the moves of one counter for one cause.
+type tally struct {
+	cause *Cause
+	moves int64
 }
 
 // A Counter stands for a table, a watch, or everything.
@@ -65,21 +52,21 @@ type Counter struct {
 	// Guarded by Counters.mu.
 	settled Tick // what changed goes back to when the last hold ends
 	holds   int
-	moves   [causes]int64
+	tallies []tally
 }
 
 // Counters are those of one cache.
 type Counters struct {
-	clock atomic.Uint64
+	ticks atomic.Uint64
 	epoch *Counter
 	// altered and suspected are when own DDL last ran, and when it may have.
-	altered, suspected atomic.Int64
+	altered, suspected clock.Latest
 	// schemas counts the catalogs that have been installed.
 	schemas    atomic.Uint64
 	statements atomic.Pointer[map[uint32]Tick]
 	groups     atomic.Pointer[[]*Group]
-	// fleet is nil unless other servers share the counters.
-	fleet *Fleet
+	// Peers is nil unless other processes share the counters. It is set before their first use.
+	Peers Peers
 
 	mu              sync.Mutex
 	tables, watches registry
@@ -134,7 +121,7 @@ func (r *registry) get(name catalog.Name, create func(own bool) *Counter) *Count
 }
 
 // Tick returns the tick to store with a result whose query is about to be sent.
-func (c *Counters) Tick() Tick { return c.clock.Load() }
+func (c *Counters) Tick() Tick { return c.ticks.Load() }
 
 // Tables returns the counters of the named tables.
 func (c *Counters) Tables(names []catalog.Name) []*Counter {
@@ -154,10 +141,10 @@ func (c *Counters) Tables(names []catalog.Name) []*Counter {
 }
 
 // watch returns the counter of one watch over one server or identity.
-func (c *Counters) watch(cause Cause, scope string) *Counter {
+func (c *Counters) watch(cause *Cause, scope string) *Counter {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.watches.get(catalog.Name{Schema: cause.String(), Name: scope}, func(bool) *Counter { return c.newLocked() })
+	return c.watches.get(catalog.Name{Schema: cause.Name, Name: scope}, func(bool) *Counter { return c.newLocked() })
 }
 
 func (c *Counters) newLocked() *Counter {
@@ -165,81 +152,80 @@ func (c *Counters) newLocked() *Counter {
 	return &Counter{id: c.lastID}
 }
 
-func (c *Counters) move(cause Cause, counters ...*Counter) {
-	if cause == Purge && c.fleet != nil {
-		c.fleet.note(marksOf(counters, tablePurged, allPurged)...)
+func (c *Counters) move(cause *Cause, counters ...*Counter) {
+	if cause == Purge && c.Peers != nil {
+		c.Peers.Note(reportOf(counters, true))
 	}
 	c.moveHere(cause, counters...)
 }
 
-func (c *Counters) moveHere(cause Cause, counters ...*Counter) {
+func (c *Counters) moveHere(cause *Cause, counters ...*Counter) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.moveLocked(cause, counters...)
 }
 
-func (c *Counters) moveLocked(cause Cause, counters ...*Counter) {
-	tick := c.clock.Load() + 1
+func (c *Counters) moveLocked(cause *Cause, counters ...*Counter) {
+	tick := c.ticks.Load() + 1
 	for _, counter := range counters {
 		counter.settled = tick
 		if counter.holds == 0 {
 			counter.changed.Store(tick)
 		}
-		// A purge on another server arrives as an event.
-		if cause == Purge || cause == Events || cause == Schema {
+		if cause.Purges {
 			counter.purged.Store(tick)
 		}
 		if counter.name == (catalog.Name{}) {
 			counter = c.epoch
 		}
-		counter.moves[cause]++
+		counter.countLocked(cause)
 	}
 	// Last, so that whoever sees the new tick also sees what it killed.
-	c.clock.Store(tick)
+	c.ticks.Store(tick)
 }
 
-// Report moves the counters of all that may have changed with the named tables.
-func (c *Counters) Report(cause Cause, in *catalog.Catalog, names []catalog.Name) {
-	var changed []catalog.Name
-	for _, name := range names {
-		tables, all := in.Changed(name)
-		if all {
-			c.move(cause, c.epoch)
-			return
-		}
-		changed = append(changed, tables...)
+func (c *Counter) countLocked(cause *Cause) {
+	i := slices.IndexFunc(c.tallies, func(t tally) bool { return t.cause == cause })
+	if i < 0 {
+		i, c.tallies = len(c.tallies), append(c.tallies, tally{cause: cause})
 	}
-	if len(changed) > 0 {
-		c.move(cause, c.Tables(changed)...)
+	c.tallies[i].moves++
+}
+
+// Report moves the counters of all that may have changed with the named tables. A
+// name that the catalog lacks may be any table.
+func (c *Counters) Report(cause *Cause, in *catalog.Catalog, names []catalog.Name) {
+	if affected := affectedBy(in, names); affected.all {
+		c.ReportAll(cause)
+	} else if len(affected.tables) > 0 {
+		c.move(cause, c.Tables(affected.tables)...)
 	}
 }
 
-// PurgeAll drops every result.
-func (c *Counters) PurgeAll() { c.move(Purge, c.epoch) }
+// ReportAll drops every result.
+func (c *Counters) ReportAll(cause *Cause) { c.move(cause, c.epoch) }
 
-// Suspect has the catalog checked before the next hit.
-func (c *Counters) Suspect() { raise(&c.suspected, Now()) }
+// Suspect has every server's catalog checked before the next hit.
+func (c *Counters) Suspect() { c.suspected.Touch() }
+
+// Suspected returns when Suspect was last called.
+func (c *Counters) Suspected() clock.Time { return c.suspected.Load() }
+
+// Altered returns when the cache's own DDL last ran.
+func (c *Counters) Altered() clock.Time { return c.altered.Load() }
 
 // Moves calls f with the number of invalidations for each table and cause. The
 // zero name stands for those that were not of one table.
-func (c *Counters) Moves(f func(table catalog.Name, cause Cause, count int64)) {
+func (c *Counters) Moves(f func(table catalog.Name, cause *Cause, count int64)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	report := func(counter *Counter) {
-		for cause, count := range counter.moves {
-			if count > 0 {
-				f(counter.name, Cause(cause), count)
-			}
+		for _, t := range counter.tallies {
+			f(counter.name, t.cause, t.moves)
 		}
 	}
 	report(c.epoch)
 	for _, counter := range c.tables.own {
 		report(counter)
-	}
-}
-
-func raise(at *atomic.Int64, to Time) {
-	for old := at.Load(); int64(to) > old && !at.CompareAndSwap(old, int64(to)); {
-		old = at.Load()
 	}
 }

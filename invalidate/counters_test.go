@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/freshsql/freshsql/internal/catalog"
+	"github.com/freshsql/freshsql/internal/clock"
 )
 
 func countersOf(c *Counters, table string) []*Counter { return c.Tables([]catalog.Name{{Name: table}}) }
@@ -20,12 +21,12 @@ func TestOverlappingWritesHoldUntilTheLast(t *testing.T) {
 	c := NewCounters(1 << 20)
 	a, b := c.Group(countersOf(c, "a")), c.Group(countersOf(c, "b"))
 	first, second := heldWrite(c, Change{Tables: countersOf(c, "a")}), heldWrite(c, Change{Tables: countersOf(c, "a")})
-	first.Release()
+	first.Release(clock.Allowance{})
 	during := c.Tick()
 	if a.Unchanged(during) {
 		t.Error("unchanged while a write is in flight")
 	}
-	second.Release()
+	second.Release(clock.Allowance{})
 	if a.Unchanged(during) || !a.Unchanged(c.Tick()) || !b.Unchanged(0) || !a.Unpurged(0) {
 		t.Error("a write should drop just the older results of its table, and is no purge")
 	}
@@ -56,7 +57,7 @@ func TestWriteUnderAnOlderCatalogHoldsEverything(t *testing.T) {
 		}
 		during := c.Tick()
 		held := !other.Unchanged(during)
-		if w.Release(); !held || other.Unchanged(during) || !other.Unchanged(c.Tick()) {
+		if w.Release(clock.Allowance{}); !held || other.Unchanged(during) || !other.Unchanged(c.Tick()) {
 			t.Errorf("held before the catalog changed: %t", heldFirst)
 		}
 	}
@@ -67,7 +68,7 @@ func TestCountersPastTheirBudgetMissNoWrite(t *testing.T) {
 	for i := range 500 {
 		name := strconv.Itoa(i)
 		g, tick := c.Group(countersOf(c, name)), c.Tick()
-		if heldWrite(c, Change{Tables: countersOf(c, name)}).Release(); g.Unchanged(tick) {
+		if heldWrite(c, Change{Tables: countersOf(c, name)}).Release(clock.Allowance{}); g.Unchanged(tick) {
 			t.Fatalf("table %s missed its write", name)
 		}
 	}

@@ -6,86 +6,79 @@ import (
 	"github.com/freshsql/freshsql/internal/catalog"
 )
 
-// Cover returns the watches that cover a relation, and whether its results may
-// be cached. Signals are the tables that the watches themselves read.
-func (l *Link) Cover(in *catalog.Catalog, read catalog.Read, signals []catalog.Name) (Set, bool) {
-	m := l.Server.m
-	if !read.Doubtful && slices.Contains(signals, read.Name) {
+// A Cover says which watches cover each relation, for one connection and catalog.
+type Cover struct {
+	conn      *Conn
+	in        *catalog.Catalog
+	ownTables []catalog.Name
+}
+
+// Cover asks the database nothing.
+func (c *Conn) Cover(in *catalog.Catalog, o catalog.Options) Cover {
+	cover := Cover{conn: c, in: in}
+	for _, w := range c.watches {
+		if w != nil {
+			cover.ownTables = append(cover.ownTables, w.OwnTables(in, o)...)
+		}
+	}
+	return cover
+}
+
+// Of returns the watches that cover a relation, and whether its results may be cached.
+func (v Cover) Of(read catalog.Read) (watches Set, cacheable bool) {
+	if !read.Doubtful && slices.Contains(v.ownTables, read.Name) {
 		return 0, false
 	}
 	if read.Kind == catalog.View {
 		return 0, true // its tables are among the reads too
 	}
-	var named Set
-	if m.Watches.Has(Triggers) && l.triggers().covers(read.Name) {
-		named = named.With(Triggers)
-	}
-	if in.Listed(m.ETLTables, read) {
-		named = named.With(ETL)
-	}
-	watches := named | m.Blanket()
-	if relation, _ := in.Relation(read.Name); named != 0 || relation.ExternalStorage {
-		watches = watches.Without(Database)
-	}
-	if l.Server.late && !named.Has(Triggers) {
-		if l.Server.database == nil {
-			return watches, false
+	server := v.conn.Server
+	m := server.monitor
+	var by [ByName + 1]Set
+	for i, w := range v.conn.watches {
+		if w != nil {
+			coverage := w.Covers(v.in, read)
+			by[coverage] = by[coverage].with(i)
 		}
-		watches = watches.With(Database)
+	}
+	watches = by[Blanket] | by[ByName]
+	// On a late server only a watch that sees the write arrive will do.
+	late := server.late && watches&m.exact == 0
+	if by[ByName] == 0 || late {
+		watches |= by[Fallback]
+	}
+	if late {
+		return watches, by[Fallback] != 0
 	}
 	return watches, watches != 0 || m.Self || read.Doubtful
 }
 
-// Blanket returns the watches that need no list of tables.
-func (m *Monitor) Blanket() Set {
-	watches := m.Watches.Without(Triggers)
-	if len(m.ETLTables) > 0 {
-		watches = watches.Without(ETL)
-	}
+// OfNoTable returns the watches of a read that has no table. A function or a view can
+// still be replaced.
+func (v Cover) OfNoTable() Set {
+	watches, _ := v.Of(catalog.Read{Doubtful: true})
 	return watches
 }
 
-// SignalTables returns the tables that signal changes. Nothing signals theirs.
-func (m *Monitor) SignalTables(in *catalog.Catalog, o catalog.Options) []catalog.Name {
-	var names []catalog.Name
-	if m.Watches.Has(ETL) {
-		names = m.etlTables(in, o)
-	}
-	if m.Watches.Has(Events) {
-		names = append(names, m.eventTables(in, o)...)
-	}
-	return names
-}
-
-// etlTables returns the tables that hold the timestamp.
-func (m *Monitor) etlTables(in *catalog.Catalog, o catalog.Options) []catalog.Name {
-	return tablesRead(in, m.ETLQuery, o)
-}
-
-// eventTables returns the event table of each schema, and what it reads if it is a view.
-func (m *Monitor) eventTables(in *catalog.Catalog, o catalog.Options) []catalog.Name {
-	names, _ := in.Find(m.EventTable) // the watch itself reports a missing table
-	return append(names, tablesRead(in, "select 1 from "+m.EventTable, o)...)
-}
-
-func tablesRead(in *catalog.Catalog, query string, o catalog.Options) (names []catalog.Name) {
-	for _, read := range in.Analyze(query, o).Reads {
-		if !read.Doubtful {
-			names = append(names, read.Name)
+// Group returns the counters of the given tables and watches. Those of the Variable
+// watches are always among them, since they move when a table passes to another watch.
+func (c *Conn) Group(tables []catalog.Name, watches Set) *Group {
+	m := c.Server.monitor
+	counters := m.Counters.Tables(tables)
+	for i := range (watches | m.variable).all() {
+		if w := c.watches[i]; w != nil {
+			counters = append(counters, w.State().counter)
 		}
 	}
-	return names
+	return m.Counters.Group(counters)
 }
 
-// Counters returns the counters of the given watches. That of the triggers is
-// always among them, since it moves when a table passes from one watch to another.
-func (l *Link) Counters(watches Set) []*Counter {
-	if l.Server.m.Watches.Has(Triggers) {
-		watches = watches.With(Triggers)
+// CoverageNumber changes whenever a Cover may have a new answer under the same catalog.
+func (c *Conn) CoverageNumber() (number uint64) {
+	if c.Server != nil {
+		for i := range c.Server.monitor.variable.all() {
+			number = max(number, c.watches[i].State().coverage.Load())
+		}
 	}
-	var counters []*Counter
-	for cause := range watches.All() {
-		counters = append(counters, l.watch(cause).state().counter)
-	}
-	return counters
+	return number
 }

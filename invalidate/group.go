@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+
+	"github.com/freshsql/freshsql/internal/catalog"
 )
 
 // A Group is the counters that a result depends on.
@@ -63,6 +65,29 @@ func (g *Group) Unchanged(tick Tick) bool {
 	return true
 }
 
+// MovedSince reports whether a counter has moved since tick, and is no longer in flight.
+func (g *Group) MovedSince(tick Tick) bool {
+	return slices.ContainsFunc(g.counters, func(c *Counter) bool {
+		changed := c.changed.Load()
+		return changed > tick && changed != inFlight
+	})
+}
+
+// Subject returns the group's tables.
+func (c *Counters) Subject(g *Group, in *Catalog) Subject {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := Subject{In: in}
+	for _, counter := range g.counters {
+		if counter.name != (catalog.Name{}) {
+			s.Tables = append(s.Tables, counter.name)
+		} else if slices.Contains(c.tables.overflow[:], counter) {
+			s.Unnamed = true
+		}
+	}
+	return s
+}
+
 // Unpurged reports whether no purge or change of schema has come since tick.
 func (g *Group) Unpurged(tick Tick) bool {
 	for _, counter := range g.counters {
@@ -75,8 +100,8 @@ func (g *Group) Unpurged(tick Tick) bool {
 
 // PurgeStatement drops the results of the statement that has the given hash.
 func (c *Counters) PurgeStatement(hash uint32) {
-	if c.fleet != nil {
-		c.fleet.note(statementMark(hash))
+	if c.Peers != nil {
+		c.Peers.Note(Report{Statement: &hash})
 	}
 	c.purgeStatementHere(hash)
 }
@@ -90,7 +115,7 @@ func (c *Counters) purgeStatementHere(hash uint32) {
 		c.moveLocked(Purge, c.epoch)
 		purged = map[uint32]Tick{}
 	}
-	purged[hash] = c.clock.Load() + 1
+	purged[hash] = c.ticks.Load() + 1
 	c.statements.Store(&purged)
 	c.moveLocked(Purge)
 }

@@ -4,20 +4,25 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/freshsql/freshsql/internal/clock"
 )
 
-// health is the record of one of the cache's questions, over all connections.
-type health struct {
+// Health is the record of one of the cache's questions, over all connections.
+type Health struct {
 	name string
 	log  *slog.Logger
 
 	mu       sync.Mutex
 	status   Status
 	logged   string
-	loggedAt Time
+	loggedAt clock.Time
 }
 
-// Status is a copy of a health.
+// NewHealth returns the record of a question that has not been asked yet.
+func NewHealth(name string, log *slog.Logger) *Health { return &Health{name: name, log: log} }
+
+// Status is a copy of a Health.
 type Status struct {
 	Name      string
 	Questions int64
@@ -30,7 +35,7 @@ type Status struct {
 }
 
 // Status returns the record as it stands.
-func (h *health) Status() Status {
+func (h *Health) Status() Status {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	status := h.status
@@ -38,27 +43,29 @@ func (h *health) Status() Status {
 	return status
 }
 
-func (h *health) answered() {
+// Answered records a good answer.
+func (h *Health) Answered() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.status.Questions++
 	h.status.AnsweredAt = time.Now()
 }
 
-func (h *health) describe(answer string) {
+// Describe records the latest answer in short.
+func (h *Health) Describe(answer string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.status.Answer = answer
 }
 
-// failed logs the first failure of a run, unless the same was logged just now.
-func (h *health) failed(err error, first bool) {
+// Failed logs the first failure of a run, unless the same was logged just now.
+func (h *Health) Failed(err error, first bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.status.Questions++
 	h.status.Err, h.status.FailedAt = err, time.Now()
-	if cause := err.Error(); first && (cause != h.logged || Now()-h.loggedAt > time.Minute) {
-		h.logged, h.loggedAt = cause, Now()
+	if cause := err.Error(); first && (cause != h.logged || clock.Now()-h.loggedAt > time.Minute) {
+		h.logged, h.loggedAt = cause, clock.Now()
 		h.log.Warn("freshsql: a check failed, so reads go to the database until it works", "check", h.name, "error", cause)
 	}
 }

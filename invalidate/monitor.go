@@ -3,7 +3,6 @@ package invalidate
 import (
 	"context"
 	"database/sql/driver"
-	"iter"
 	"log/slog"
 	"slices"
 	"strconv"
@@ -12,62 +11,36 @@ import (
 
 	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/memo"
-	"github.com/freshsql/freshsql/parser"
 )
-
-// A Set is a set of watches.
-type Set uint8
-
-// With returns s and the given watch.
-func (s Set) With(watch Cause) Set { return s | 1<<watch }
-
-// Has reports whether the watch is in the set.
-func (s Set) Has(watch Cause) bool { return s&(1<<watch) != 0 }
-
-// Without returns s less the given watch.
-func (s Set) Without(watch Cause) Set { return s &^ (1 << watch) }
-
-// All yields the watches in the set.
-func (s Set) All() iter.Seq[Cause] {
-	return func(yield func(Cause) bool) {
-		for watch := Database; s>>watch != 0; watch++ {
-			if s.Has(watch) && !yield(watch) {
-				return
-			}
-		}
-	}
-}
 
 // Options configure a Monitor.
 type Options struct {
-	Dialect parser.Dialect
-	Watches Set
+	Counters *Counters
+	Dialect  dialect.Dialect
+	Watches  []Kind
 	// Self is set if the user vouches for tables that no watch covers.
 	Self         bool
 	MaxStaleness time.Duration
-	ETLQuery     string
-	ETLTables    []string
-	EventTable   string
-	// Connect opens a connection of the wrapped driver for the monitor's own use.
+	// Connect opens a connection of the wrapped driver for a watch's own use.
 	Connect func(context.Context) (driver.Conn, error)
 	// Aside calls job in the background, with the cache's spare connection if alike
 	// accepts that, or else with nil.
-	Aside func(ctx context.Context, alike func(*Link) bool, job func(context.Context, *Link))
+	Aside func(ctx context.Context, alike func(*Conn) bool, job func(context.Context, *Conn))
 	Log   *slog.Logger
-	// Budget bounds the bytes that are kept about identities.
+	// Budget bounds the bytes that are kept of the watches that have a Scope.
 	Budget int
 }
 
 // A Monitor watches all the servers that one cache's connections reach.
 type Monitor struct {
 	Options
-	Counters *Counters
-	Asker    dialect.Dialect
-	Signals  dialect.Signals
+	Signals dialect.Signals
 
-	health  [causes]*health
-	session *health
-	views   *memo.Table[View]
+	// exact are the watches that see a write arrive, variable the Variable ones, and
+	// purging those that bring news of purges.
+	exact, variable, purging Set
+	schema, session          *Health
+	scoped                   *memo.Table[Watch]
 
 	mu      sync.Mutex
 	servers []*Server // the least recently joined first
@@ -75,67 +48,123 @@ type Monitor struct {
 	closed  bool
 }
 
-// NewMonitor returns a monitor that moves the given counters.
-func NewMonitor(counters *Counters, o Options) *Monitor {
+// NewMonitor returns a monitor that knows no server yet.
+func NewMonitor(o Options) *Monitor {
 	m := &Monitor{
-		Options:  o,
-		Counters: counters,
-		Asker:    dialect.For(o.Dialect),
-		Signals:  dialect.SignalsFor(o.Dialect),
-		session:  &health{name: "session", log: o.Log},
-		views:    memo.New[View](o.Budget),
+		Options: o,
+		Signals: o.Dialect.Signals(),
+		schema:  NewHealth(Schema.Name, o.Log),
+		session: NewHealth("session", o.Log),
+		scoped:  memo.New[Watch](o.Budget),
 	}
-	for cause := range causes {
-		if o.Watches.Has(cause) || cause == Schema {
-			m.health[cause] = &health{name: cause.String(), log: o.Log}
+	for i := range m.Watches {
+		kind := &m.Watches[i]
+		if kind.health = NewHealth(kind.Cause.Name, o.Log); kind.Reports >= AllWrites {
+			m.exact = m.exact.with(i)
+		}
+		if kind.Variable {
+			m.variable = m.variable.with(i)
+		}
+		if kind.Cause.Purges {
+			m.purging = m.purging.with(i)
 		}
 	}
 	return m
 }
 
-// Statuses returns the record of each watch, then of the schema and session checks
-// and the shared tier.
-func (m *Monitor) Statuses() []Status {
-	var all []Status
-	for _, h := range append(m.health[:], m.session) {
-		if h != nil {
-			all = append(all, h.Status())
+// Purging returns the watches that bring news of other caches' purges. Every read needs those.
+func (m *Monitor) Purging() Set { return m.purging }
+
+// DropsAll reports whether any outside commit at all drops the results that these watches cover.
+func (m *Monitor) DropsAll(watches Set) bool {
+	for i := range watches.all() {
+		if m.Watches[i].Reports == AllCommits {
+			return true
 		}
 	}
-	if fleet := m.Counters.fleet; fleet != nil {
-		all = append(all, fleet.health.Status())
+	return false
+}
+
+// Names returns those of the given watches.
+func (m *Monitor) Names(watches Set) (names []string) {
+	for i := range watches.all() {
+		names = append(names, m.Watches[i].Cause.Name)
 	}
-	return all
+	return names
+}
+
+// Notices reports whether the watches notice at least so much, for every cached table.
+func (m *Monitor) Notices(least Reports) bool {
+	return !m.Self && !slices.ContainsFunc(m.Watches, func(k Kind) bool { return k.Reports != Relayed && k.Reports < least })
+}
+
+// Statuses returns the record of each watch, then of the schema and session checks.
+func (m *Monitor) Statuses() (all []Status) {
+	for _, kind := range m.Watches {
+		if status := kind.health.Status(); kind.Reports != Relayed && (!kind.StandbyOnly || status.Questions > 0) {
+			all = append(all, status)
+		}
+	}
+	return append(all, m.schema.Status(), m.session.Status())
 }
 
 // Identify reads a connection's identity, and records how that went.
 func (m *Monitor) Identify(ctx context.Context, c dialect.Conn, settings ...string) (dialect.Identity, error) {
-	id, err := m.Asker.Identify(ctx, c, settings...)
+	id, err := m.Dialect.Identify(ctx, c, settings...)
 	if err == nil {
-		m.session.answered()
+		m.session.Answered()
 	} else if ctx.Err() == nil {
-		m.session.failed(err, true)
+		m.session.Failed(err, true)
 	}
 	return id, err
 }
 
-// Join returns the server of a connection, which must Leave it in the end.
-func (m *Monitor) Join(id *dialect.Identity) *Server {
+// Join gives a connection the server and the watches of its new identity. It must
+// Leave in the end.
+func (m *Monitor) Join(c *Conn, sameServer bool) {
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	var s *Server
-	if id.Private {
+	old := c.Server
+	if !sameServer {
+		m.joinLocked(c)
+	}
+	c.watches = append(c.watches[:0], c.Server.watches...)
+	for i := range m.Watches {
+		if kind := &m.Watches[i]; kind.Scope != nil {
+			c.watches[i] = m.scopedLocked(c, kind)
+		}
+	}
+	m.mu.Unlock()
+	if !sameServer && old != nil {
+		m.Leave(old)
+	}
+}
+
+func (m *Monitor) joinLocked(c *Conn) {
+	key := c.Identity.Server
+	if c.Identity.Private {
 		m.serial++
-		s = m.newServer(id, id.Server+"#"+strconv.Itoa(m.serial))
-	} else if i := slices.IndexFunc(m.servers, func(s *Server) bool { return s.Key == id.Server }); i >= 0 {
-		s = m.servers[i]
+		key += "#" + strconv.Itoa(m.serial)
+	}
+	if i := slices.IndexFunc(m.servers, func(s *Server) bool { return s.Key == key }); i >= 0 {
+		c.Server = m.servers[i]
 		m.servers = slices.Delete(m.servers, i, i+1)
 	} else {
-		s = m.newServer(id, id.Server)
+		m.newServer(c, key)
 	}
-	s.users++
-	m.servers = append(m.servers, s)
-	return s
+	c.Server.users++
+	m.servers = append(m.servers, c.Server)
+}
+
+func (m *Monitor) scopedLocked(c *Conn, kind *Kind) Watch {
+	const size = 2048
+	scope := kind.Scope(c)
+	key := kind.Cause.Name + "\x00" + c.Server.Key + "\x00" + scope
+	if w := m.scoped.Get(key); w != nil && (*w).State().Server == c.Server {
+		return *w
+	}
+	w := kind.New(c, newBase(c.Server, kind, scope))
+	m.scoped.Put(key, &w, size)
+	return w
 }
 
 // Leave undoes Join. A few servers outlast their connections, since pools
@@ -144,35 +173,32 @@ func (m *Monitor) Leave(left *Server) {
 	m.mu.Lock()
 	left.users--
 	last := left.users == 0
+	m.sweepLocked()
 	m.mu.Unlock()
 	if last {
 		left.Release()
 	}
-	m.sweep()
 }
 
 // Close lets go of every server, each once its last connection has left.
 func (m *Monitor) Close() {
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.closed = true
-	m.mu.Unlock()
-	m.views.Clear()
-	m.sweep()
+	m.scoped.Clear()
+	m.sweepLocked()
 }
 
-func (m *Monitor) sweep() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	spare := 2
+func (m *Monitor) sweepLocked() {
+	kept := 0
 	for i, s := range slices.Backward(m.servers) {
-		if s.users > 0 {
-			continue
+		switch {
+		case s.users > 0:
+		case !s.Private && !m.closed && kept < 2:
+			kept++
+		default:
+			m.servers = slices.Delete(m.servers, i, i+1)
 		}
-		if !s.Private && !m.closed && spare > 0 {
-			spare--
-			continue
-		}
-		m.servers = slices.Delete(m.servers, i, i+1)
 	}
 }
 
@@ -181,8 +207,4 @@ func (m *Monitor) Servers() []*Server {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Clone(m.servers)
-}
-
-func (m *Monitor) poll(p *poll, cause Cause, limit int) {
-	p.health, p.limit, p.patience = m.health[cause], limit, time.Second
 }

@@ -7,10 +7,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/freshsql/freshsql/internal/clock"
 )
 
-// errInconclusive is an answer that allows no hit, though nothing is wrong.
-var errInconclusive = errors.New("inconclusive")
+// ErrInconclusive is an answer that allows no hit, though nothing is wrong.
+var ErrInconclusive = errors.New("inconclusive")
 
 // errNoSpare ends a round that no spare connection could be had for.
 var errNoSpare = errors.New("no spare connection")
@@ -18,70 +20,97 @@ var errNoSpare = errors.New("no spare connection")
 const (
 	// ample is the allowance in which a question of unknown cost is asked.
 	ample = 250 * time.Millisecond
+	// connecting is how long a reader waits for the spare connection to be opened.
+	connecting = 500 * time.Millisecond
 	// spareRetry is how long a poll does without a spare connection that it could not get.
 	spareRetry = 10 * time.Second
 )
 
-// An ask gets an answer on a link's connection, and applies it.
-type ask func(ctx context.Context, l *Link, asked Time) error
+// A Question is what a Poll paces.
+type Question interface {
+	// Ask gets an answer on the connection, and moves the counters of what has changed.
+	// Calls may overlap, and finish in any order. An error means no hits for now.
+	Ask(ctx context.Context, c *Conn, asked clock.Time) error
+}
 
-// A poll paces one question, and lets concurrent readers share its answers. A
+// A Poll paces one question, and lets concurrent readers share its answers. A
 // reader that has the time asks on its own connection. Otherwise the question goes
 // to the cache's spare connection, where it finishes whoever gives up.
-type poll struct {
-	health *health
-	// limit is how many may ask at once. Beyond one, a reader need not sit out
+type Poll struct {
+	Health *Health
+	// Limit is how many may ask at once. Beyond one, a reader need not sit out
 	// a question that was asked too early for it.
-	limit int
-	// patience bounds the wait for another connection's answer, from its question.
-	patience time.Duration
-	// margin is the least allowance in which a reader asks by itself. It is for
+	Limit int
+	// Patience bounds the wait for another connection's answer, from its question.
+	Patience time.Duration
+	// Margin is the least allowance in which a reader asks by itself. It is for
 	// questions that can take far longer than last time.
-	margin time.Duration
-	// perIdentity is set if the answer depends on who asks, and offline if it
-	// needs no connection to the database.
-	perIdentity, offline bool
+	Margin time.Duration
+	// Offline is set if the question needs no connection to the database.
+	Offline bool
+	// Answered is when the latest good answer was asked for.
+	Answered clock.Latest
 
-	asked atomic.Int64 // when the latest good answer was asked for; 0 if none
-
-	mu       sync.Mutex
+	mu sync.Mutex
+	// Cost is how long the last round took, or 0. It may be set before the first.
+	Cost     time.Duration
 	running  []*round
-	cost     time.Duration // of the last round; 0 if none
 	failures int
 	wasted   time.Duration // by those failures
-	retryAt  Time
+	retryAt  clock.Time
 	// The spare connection gets no round before spareAt. Until noSpareUntil there is none.
-	spareAt, noSpareUntil Time
+	spareAt, noSpareUntil clock.Time
 }
 
 type round struct {
-	asked Time
+	asked clock.Time
 	// aside is set if it runs in the background, for a caller with so much allowance.
 	aside   bool
 	allowed time.Duration
 	done    chan struct{} // made by the first waiter
 	// refused is set before done is closed.
 	refused bool
+	begun   atomic.Bool
 }
 
-func (p *poll) fresh(since Time) bool { return Time(p.asked.Load()) > max(since, 0) }
+// await gives up early on a round that has no connection yet. The pool behind the
+// connector may be full, and the spare be waiting for this very caller.
+func (r *round) await(ctx context.Context, allowance clock.Allowance, limit time.Duration) bool {
+	if r.aside && limit > connecting {
+		if limit -= connecting; allowance.Wait(ctx, r.done, connecting) {
+			return true
+		} else if !r.begun.Load() {
+			return false
+		}
+	}
+	return allowance.Wait(ctx, r.done, limit)
+}
 
-// confirm reports whether an answer that was asked for after since has been
-// applied. If none has, it gets one if the link's allowance lets it.
-func (p *poll) confirm(ctx context.Context, l *Link, since Time, ask ask) bool {
-	for !p.fresh(since) {
-		r, mine, wait := p.join(ctx, l, since)
+// Fresh reports whether an answer that was asked for after notBefore has been applied.
+func (p *Poll) Fresh(notBefore clock.Time) bool { return p.Answered.Load() > max(notBefore, 0) }
+
+// Retry ends the pause after failures.
+func (p *Poll) Retry() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.retryAt = 0
+}
+
+// Confirm is Fresh, but first gets such an answer if the connection's allowance lets it.
+func (p *Poll) Confirm(ctx context.Context, c *Conn, notBefore clock.Time, q Question) bool {
+	for !p.Fresh(notBefore) {
+		r, mine, wait := p.join(ctx, c, notBefore)
 		switch {
 		case r == nil:
-			return p.fresh(since)
+			return p.Fresh(notBefore)
 		case mine && !r.aside:
-			ctx, done := Outlive(ctx)
+			ctx, done := clock.Outlive(ctx)
 			defer done()
-			return p.run(ctx, l, r, ask)
+			return p.run(ctx, c, r, q)
 		case mine:
-			p.delegate(ctx, l, r, ask)
+			p.delegate(ctx, c, r, q)
 		}
-		if !l.Allowance.Wait(ctx, r.done, wait) || r.refused && r.asked > since {
+		if !r.await(ctx, c.Allowance, wait) || r.refused && r.asked > notBefore {
 			return false
 		}
 	}
@@ -89,24 +118,24 @@ func (p *poll) confirm(ctx context.Context, l *Link, since Time, ask ask) bool {
 }
 
 // join returns a round to run or to wait for so long, or nil if there is nothing to ask.
-func (p *poll) join(ctx context.Context, l *Link, since Time) (r *round, mine bool, wait time.Duration) {
+func (p *Poll) join(ctx context.Context, c *Conn, notBefore clock.Time) (r *round, mine bool, wait time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	now, left := Now(), l.Allowance.Left()
-	if now < p.retryAt || p.fresh(since) || ctx.Err() != nil {
+	now, left := clock.Now(), c.Allowance.Left()
+	if now < p.retryAt || p.Fresh(notBefore) || ctx.Err() != nil {
 		return nil, false, 0
 	}
 	// A connection that hangs must not keep its place.
-	p.running = slices.DeleteFunc(p.running, func(r *round) bool { return now-r.asked > p.patience })
-	i := slices.IndexFunc(p.running, func(r *round) bool { return r.asked > since })
-	// The cache's own connection waits for nobody, since others may be waiting for it.
-	if mine = i < 0 && len(p.running) < p.limit || l.Own && !p.offline; mine {
-		r = &round{asked: now, aside: !p.fitsLocked(ctx, l, now, left), allowed: left}
-		if r.aside && !p.offline {
+	p.running = slices.DeleteFunc(p.running, func(r *round) bool { return now-r.asked > p.Patience })
+	i := slices.IndexFunc(p.running, func(r *round) bool { return r.asked > notBefore })
+	// The cache's own connection waits for nobody, notBefore others may be waiting for it.
+	if mine = i < 0 && len(p.running) < p.Limit || c.Own && !p.Offline; mine {
+		r = &round{asked: now, aside: !p.fitsLocked(ctx, c, now, left), allowed: left}
+		if r.aside && !p.Offline {
 			if now < max(p.spareAt, p.noSpareUntil) {
 				return nil, false, 0
 			}
-			p.spareAt = unlimited
+			p.spareAt = clock.Forever
 		}
 		if p.running = append(p.running, r); !r.aside {
 			return r, true, 0
@@ -117,59 +146,64 @@ func (p *poll) join(ctx context.Context, l *Link, since Time) (r *round, mine bo
 	if r.done == nil {
 		r.done = make(chan struct{})
 	}
-	if !p.offline && p.cost != unlimited && r.asked+p.cost-now > left {
-		return r, mine, 0 // it would come too late
+	late := !p.Offline && p.Cost != clock.Forever && r.asked+p.Cost-now > left
+	if stuck := r.aside && !r.begun.Load() && now-r.asked > connecting; late || stuck {
+		return r, mine, 0
 	}
-	return r, mine, r.asked + p.patience - now
+	return r, mine, r.asked + p.Patience - now
 }
 
 // fitsLocked reports whether a caller with so much allowance left should ask by itself.
-func (p *poll) fitsLocked(ctx context.Context, l *Link, now Time, left time.Duration) bool {
+func (p *Poll) fitsLocked(ctx context.Context, c *Conn, now clock.Time, left time.Duration) bool {
 	switch {
-	case p.offline:
-		return left >= p.margin
-	case l.Own, l.Server.Private:
+	case p.Offline:
+		return left >= p.Margin
+	case c.Own, c.Server.Private:
 		return true
+	case p.Margin == clock.Forever && c.Identity.Pooled:
+		return false // a pooler may hang up on the transaction that this takes
 	case now < p.noSpareUntil:
-		return left >= max(ample, p.cost) || p.cost != 0 && p.cost <= left/2
-	case p.margin == unlimited: // and a pooler may hang up on the transaction that this takes
-		return ctx.Done() == nil && !l.Identity.Pooled
-	case p.cost == unlimited:
+		return left >= max(min(p.Margin, 4*ample), ample, p.Cost) || p.Cost != 0 && p.Cost <= left/2
+	case p.Margin == clock.Forever, p.Cost == clock.Forever:
 		return ctx.Done() == nil
-	case p.cost == 0:
-		return left >= max(ample, p.margin)
+	case p.Cost == 0:
+		return left >= max(ample, p.Margin)
 	}
-	return left >= max(p.margin, p.cost)
+	return left >= max(p.Margin, p.Cost)
 }
 
-func (p *poll) delegate(ctx context.Context, l *Link, r *round, ask ask) {
-	if p.offline {
-		go p.run(context.WithoutCancel(ctx), nil, r, ask)
+func (p *Poll) delegate(ctx context.Context, c *Conn, r *round, q Question) {
+	if p.Offline {
+		go p.run(context.WithoutCancel(ctx), nil, r, q)
 		return
 	}
-	server, view := l.Server, l.View
-	alike := func(spare *Link) bool { return spare.Server == server && (!p.perIdentity || spare.View == view) }
-	server.m.Aside(ctx, alike, func(ctx context.Context, spare *Link) {
+	// The spare must get the same answers, so a watch with a scope must be its watch too.
+	server, watch := c.Server, slices.IndexFunc(c.watches, func(w Watch) bool { return w != nil && &w.State().Poll == p })
+	alike := func(spare *Conn) bool {
+		return spare.Server == server && (watch < 0 || &spare.watches[watch].State().Poll == p)
+	}
+	server.monitor.Aside(ctx, alike, func(ctx context.Context, spare *Conn) {
 		if spare == nil {
 			p.finish(r, 0, errNoSpare, false)
 		} else {
-			p.run(ctx, spare, r, ask)
+			p.run(ctx, spare, r, q)
 		}
 	})
 }
 
-func (p *poll) run(ctx context.Context, l *Link, r *round, ask ask) bool {
-	err, start := errInconclusive, Now() // err stays if the driver panics
-	defer func() { p.finish(r, Now()-start, err, err != nil && ctx.Err() != nil) }()
-	err = ask(ctx, l, r.asked)
+func (p *Poll) run(ctx context.Context, c *Conn, r *round, q Question) bool {
+	err, start := ErrInconclusive, clock.Now() // err stays if the driver panics
+	defer func() { p.finish(r, clock.Now()-start, err, err != nil && ctx.Err() != nil) }()
+	r.begun.Store(true)
+	err = q.Ask(ctx, c, r.asked)
 	return err == nil
 }
 
-func (p *poll) finish(r *round, took time.Duration, err error, abandoned bool) {
+func (p *Poll) finish(r *round, took time.Duration, err error, abandoned bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.running = slices.DeleteFunc(p.running, func(other *round) bool { return other == r })
-	now := Now()
+	now := clock.Now()
 	if r.aside {
 		// Callers that are all too hurried for its answers must not keep the spare busy.
 		if p.spareAt = now; took > r.allowed {
@@ -177,18 +211,18 @@ func (p *poll) finish(r *round, took time.Duration, err error, abandoned bool) {
 		}
 	}
 	if took > 0 {
-		p.cost = took
+		p.Cost = took
 	}
 	switch {
 	case err == nil:
-		raise(&p.asked, r.asked)
+		p.Answered.Raise(r.asked)
 		p.failures, p.wasted = 0, 0
-		p.health.answered()
+		p.Health.Answered()
 	case abandoned:
-		p.cost = unlimited
+		p.Cost = clock.Forever
 	case errors.Is(err, errNoSpare):
 		p.noSpareUntil = now + spareRetry
-	case errors.Is(err, errInconclusive):
+	case errors.Is(err, ErrInconclusive):
 		r.refused = true
 	default:
 		r.refused = true
@@ -201,13 +235,13 @@ func (p *poll) finish(r *round, took time.Duration, err error, abandoned bool) {
 
 // failLocked retries at once at first, so that a short outage costs few hits,
 // and then only now and again, so that a long one costs little time.
-func (p *poll) failLocked(r *round, err error) {
-	p.asked.Store(0)
-	now := Now()
+func (p *Poll) failLocked(r *round, err error) {
+	p.Answered.Reset()
+	now := clock.Now()
 	p.failures++
 	p.wasted += now - r.asked
 	if p.failures > 16 || p.wasted > 500*time.Millisecond {
 		p.retryAt = now + max(time.Second, 4*(now-r.asked))
 	}
-	p.health.failed(err, p.failures == 1)
+	p.Health.Failed(err, p.failures == 1)
 }

@@ -8,41 +8,45 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/freshsql/freshsql/internal/clock"
+	"github.com/freshsql/freshsql/internal/tuning"
 )
 
 // A pollBench lets a test answer each question by hand. Its clock is synctest's.
 type pollBench struct {
-	poll
+	Poll
 	questions chan chan<- error
 	log       strings.Builder
 }
 
 func onPollBench(t *testing.T, limit int, body func(*testing.T, *pollBench)) {
 	synctest.Test(t, func(t *testing.T) {
-		defer func(old time.Time) { started = old }(started)
-		started = time.Now().Add(-time.Second)
+		began := time.Now().Add(-time.Second)
+		tuning.Clock.Store(new(func(time.Duration) time.Duration { return time.Since(began) }))
+		defer tuning.Clock.Store(nil)
 		b := &pollBench{questions: make(chan chan<- error, 100)}
-		b.health, b.limit, b.patience = &health{log: slog.New(slog.NewTextHandler(&b.log, nil))}, limit, time.Second
+		b.Health, b.Limit, b.Patience = NewHealth("test", slog.New(slog.NewTextHandler(&b.log, nil))), limit, time.Second
 		body(t, b)
 	})
 }
 
 // begin returns the time at which a read began, a moment ago.
-func (b *pollBench) begin() Time {
+func (b *pollBench) begin() clock.Time {
 	defer time.Sleep(time.Microsecond)
-	return Now()
+	return clock.Now()
+}
+
+func (b *pollBench) Ask(context.Context, *Conn, clock.Time) error {
+	answer := make(chan error)
+	b.questions <- answer
+	return <-answer
 }
 
 // reader confirms in the background, and returns once it waits or is done.
-func (b *pollBench) reader(ctx context.Context, since Time) <-chan bool {
+func (b *pollBench) reader(ctx context.Context, since clock.Time) <-chan bool {
 	confirmed := make(chan bool, 1)
-	go func() {
-		confirmed <- b.confirm(ctx, &Link{Server: &Server{}}, since, func(context.Context, *Link, Time) error {
-			answer := make(chan error)
-			b.questions <- answer
-			return <-answer
-		})
-	}()
+	go func() { confirmed <- b.Confirm(ctx, &Conn{Server: &Server{}}, since, b) }()
 	synctest.Wait()
 	return confirmed
 }
@@ -68,8 +72,8 @@ func TestPollSharesOnlyLaterQuestions(t *testing.T) {
 			t.Error("an answer should serve just those who began before its question")
 		}
 		b.answer(t, 1, nil)
-		if !<-later || !<-last || !<-b.reader(t.Context(), since) || b.health.Status().Questions != 2 {
-			t.Errorf("%+v", b.health.Status())
+		if !<-later || !<-last || !<-b.reader(t.Context(), since) || b.Health.Status().Questions != 2 {
+			t.Errorf("%+v", b.Health.Status())
 		}
 	})
 }
@@ -95,8 +99,8 @@ func TestQuestionOutlivesItsAsker(t *testing.T) {
 		asker, waiter := b.reader(ctx, since), b.reader(t.Context(), since)
 		cancel()
 		b.answer(t, 1, nil)
-		if !<-asker || !<-waiter || b.health.Status().Err != nil {
-			t.Errorf("%+v", b.health.Status())
+		if !<-asker || !<-waiter || b.Health.Status().Err != nil {
+			t.Errorf("%+v", b.Health.Status())
 		}
 	})
 }
@@ -122,7 +126,7 @@ func TestPollFailuresRefuseThenSlowDown(t *testing.T) {
 		for i := range 18 {
 			since, err := b.begin(), errors.New("no such table")
 			if i == 0 {
-				err = errInconclusive
+				err = ErrInconclusive
 			}
 			asker, waiter := b.reader(t.Context(), since), b.reader(t.Context(), since)
 			if b.answer(t, 1, err); <-asker || <-waiter {

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/catalog"
+	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/dialect"
-	"github.com/freshsql/freshsql/parser"
 )
 
 // SchemaInterval is how old the last check of the schema may be at a hit.
@@ -18,12 +18,13 @@ type Catalog struct {
 	// Number is different for each one that is read.
 	Number      uint64
 	fingerprint string
-	asked       Time
+	asked       clock.Time
+	affected    affectedMemo
 }
 
 // A comparison is one reading of the fingerprint, with the snapshot from before it.
 type comparison struct {
-	asked    Time
+	asked    clock.Time
 	snapshot dialect.Snapshot
 }
 
@@ -35,101 +36,111 @@ func (s *Server) Catalog() *Catalog {
 	return nil
 }
 
-// outdatedAt returns when the schema was last known to have changed.
-func (s *Server) outdatedAt() Time { return Time(max(s.m.Counters.altered.Load(), s.differed.Load())) }
+// LastCatalog returns the latest catalog, even if it is outdated, or nil.
+func (s *Server) LastCatalog() *Catalog { return s.catalog.Load() }
 
-// Check makes sure that the catalog was compared with the database after since,
-// and reads it again if they differ.
-func (l *Link) Check(ctx context.Context, since Time) bool {
-	s := l.Server
+// Fingerprint returns a text that is equal for equal schemas.
+func (c *Catalog) Fingerprint() string { return c.fingerprint }
+
+// outdatedAt returns when the schema was last known to have changed.
+func (s *Server) outdatedAt() clock.Time { return max(s.monitor.Counters.Altered(), s.differed.Load()) }
+
+func (s *Server) suspectedAt() clock.Time {
+	return max(s.suspected.Load(), s.monitor.Counters.Suspected())
+}
+
+// SchemaChecked reports whether the catalog has been compared with the database after the given time.
+func (s *Server) SchemaChecked(notBefore clock.Time) bool {
+	return s.Catalog() != nil && s.checks.Fresh(notBefore)
+}
+
+// ConfirmSchema is CheckSchema for a hit of a read that began at start. It comes after
+// Sync, since the watches may raise suspicion.
+func (c *Conn) ConfirmSchema(ctx context.Context, start clock.Time) bool {
+	return c.CheckSchema(ctx, max(start-SchemaInterval, c.Server.suspectedAt()))
+}
+
+// CheckSchema makes sure that the catalog was compared with the database after the
+// given time, and reads it again if they differ.
+func (c *Conn) CheckSchema(ctx context.Context, notBefore clock.Time) bool {
+	s := c.Server
 	if s.Catalog() != nil {
-		if s.checks.fresh(since) || l.noDDLSince(ctx, since) {
+		if s.checks.Fresh(notBefore) || c.sawNoDDL(ctx, notBefore) {
 			return true
 		}
-		if compared := s.checks.confirm(ctx, l, since, s.compare); s.Catalog() != nil {
+		if compared := s.checks.Confirm(ctx, c, notBefore, schemaCheck{s}); s.Catalog() != nil {
 			return compared
 		}
 	}
-	return s.loads.confirm(ctx, l, max(since, s.outdatedAt()), s.load) && s.Catalog() != nil
+	return s.loads.Confirm(ctx, c, max(notBefore, s.outdatedAt()), schemaLoad{s}) && s.Catalog() != nil
 }
 
-// noDDLSince reports whether the database watch can tell that every commit from
-// the last comparison until since was an own, plain write. That spares the
+// sawNoDDL reports whether a CommitWatch can tell that every commit from the last
+// comparison until the given time was an own, plain write. That spares the
 // fingerprint, whose cost grows with the schema.
-func (l *Link) noDDLSince(ctx context.Context, since Time) bool {
-	s := l.Server
-	last, c := s.compared.Load(), s.Catalog()
-	if s.database == nil || last == nil || c == nil || c.Partial() {
+func (c *Conn) sawNoDDL(ctx context.Context, until clock.Time) bool {
+	s := c.Server
+	last := s.compared.Load()
+	if s.commits == nil || s.LastCatalog().Partial() || s.suspectedAt() >= last.asked || !s.commits.Sync(ctx, c, Need{BeforeHit, until, until}) {
 		return false
 	}
-	unsuspected := func() bool { return Time(max(s.suspected.Load(), s.m.Counters.suspected.Load())) < last.asked }
-	if !unsuspected() || !l.ask(ctx, Set(0).With(Database), since) {
+	answered := s.commits.State().Answered.Load()
+	if s.suspectedAt() >= last.asked {
 		return false
 	}
-	answered := Time(s.database.state().asked.Load())
-	if !unsuspected() {
-		return false
-	}
-	raise(&s.checks.asked, answered)
+	s.checks.Answered.Raise(answered)
 	return true
 }
 
-// compare reads the fingerprint, and gives up the catalog if that has changed.
-func (s *Server) compare(ctx context.Context, l *Link, asked Time) error {
-	now, err := s.begin(ctx, l, asked)
-	last, c := s.compared.Load(), s.catalog.Load()
+// A schemaCheck reads the fingerprint, and gives up the catalog if that has changed.
+// It takes a snapshot too, since no watch may be looking out for a reloaded configuration.
+type schemaCheck struct{ *Server }
+
+func (s schemaCheck) Ask(ctx context.Context, c *Conn, asked clock.Time) error {
+	snapshot, err := c.ObservedSnapshot(ctx)
 	if err != nil {
 		return err
 	}
-	quiet := last != nil && now.snapshot == last.snapshot && now.snapshot != dialect.Snapshot{} && !now.snapshot.Lagging
-	fingerprint := c.fingerprint
-	if !quiet {
-		if fingerprint, err = s.m.Asker.Fingerprint(ctx, l.Conn); err != nil {
+	last, known := s.compared.Load(), s.LastCatalog()
+	fingerprint := known.fingerprint
+	if snapshot != last.snapshot || snapshot == (dialect.Snapshot{}) || snapshot.Lagging {
+		if fingerprint, err = s.monitor.Dialect.Fingerprint(ctx, c.DB); err != nil {
 			return err
 		}
 	}
-	if fingerprint != c.fingerprint || c.Partial() && asked-c.asked >= time.Second {
-		raise(&s.differed, c.asked)
-		return errInconclusive
+	if fingerprint != known.fingerprint || known.Partial() && asked-known.asked >= time.Second {
+		s.differed.Raise(known.asked)
+		return ErrInconclusive
 	}
-	s.compared.Store(&now)
+	s.compared.Store(&comparison{asked, snapshot})
 	return nil
 }
 
-func (s *Server) load(ctx context.Context, l *Link, asked Time) error {
-	now, err := s.begin(ctx, l, asked)
+// A schemaLoad reads the catalog.
+type schemaLoad struct{ *Server }
+
+func (s schemaLoad) Ask(ctx context.Context, c *Conn, asked clock.Time) error {
+	snapshot, err := c.ObservedSnapshot(ctx)
 	if err != nil {
 		return err
 	}
-	fingerprint, err := s.m.Asker.Fingerprint(ctx, l.Conn)
+	fingerprint, err := s.monitor.Dialect.Fingerprint(ctx, c.DB)
 	if err != nil {
 		return err
 	}
-	read, err := dialect.ReadCatalog(ctx, l.Conn, s.m.Asker)
+	read, err := dialect.ReadCatalog(ctx, c.DB, s.monitor.Dialect)
 	if err != nil {
 		return err
 	}
-	s.m.Counters.install(func(number uint64) {
-		if c := s.catalog.Load(); c != nil && c.asked > asked {
+	s.monitor.Counters.install(func(number uint64) {
+		if known := s.LastCatalog(); known != nil && known.asked > asked {
 			return // this took so long that another has overtaken it
 		}
 		// A schema that comes or goes changes what a search path means.
-		raise(&s.unsettled, Now())
+		s.unsettled.Touch()
+		s.compared.Store(&comparison{asked, snapshot})
 		s.catalog.Store(&Catalog{Catalog: read, Number: number, fingerprint: fingerprint, asked: asked})
-		s.compared.Store(&now)
-		raise(&s.checks.asked, asked)
+		s.checks.Answered.Raise(asked)
 	})
 	return nil
-}
-
-// begin takes the snapshot that comes before a fingerprint. No other question may
-// be looking out for a reloaded configuration.
-func (s *Server) begin(ctx context.Context, l *Link, asked Time) (now comparison, err error) {
-	if now.asked = asked; s.m.Dialect != parser.Postgres {
-		return now, nil
-	}
-	if now.snapshot, err = l.snapshot(ctx); err == nil && !s.observe(now.snapshot) {
-		err = errInconclusive
-	}
-	return now, err
 }

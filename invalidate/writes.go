@@ -1,6 +1,10 @@
 package invalidate
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/freshsql/freshsql/internal/clock"
+)
 
 // A Change is what one statement may write.
 type Change struct {
@@ -99,14 +103,14 @@ func (w *Writes) widenLocked() {
 }
 
 // Release moves the counters, other servers' too, and ends the hold. The writes stay noted.
-func (w *Writes) Release() {
+func (w *Writes) Release(sending clock.Allowance) {
 	c := w.of
-	if c.fleet != nil {
-		c.fleet.noteWrites(w)
-		defer c.fleet.sendQuietly()
+	if c.Peers != nil {
+		c.Peers.Note(w.Report())
+		defer func() { _ = c.Peers.Send(sending) }() // the write has succeeded whatever that does
 	}
 	if w.ddl {
-		raise(&c.altered, Now())
+		c.altered.Touch()
 	} else if w.opaque {
 		c.Suspect()
 	}
@@ -121,6 +125,17 @@ func (w *Writes) Release() {
 		c.moveLocked(Write, w.tables...)
 	}
 	w.endLocked()
+}
+
+// Outdated reports whether a catalog has been read since the first write was planned.
+func (w *Writes) Outdated() bool { return w.schemas != w.of.schemas.Load() }
+
+// Report returns the writes as peers hear of them.
+func (w *Writes) Report() Report {
+	if w.ddl || w.Outdated() {
+		return Report{All: true, Purge: w.ddl}
+	}
+	return reportOf(w.tables, false)
 }
 
 // Cancel ends the hold of a statement that was never sent.

@@ -24,6 +24,7 @@ const (
 	ReadsSetting
 	TakesLock
 	ReleasesLock
+	ReleasesAllLocks
 )
 
 var stateFunctions = map[string]StateOp{
@@ -31,7 +32,7 @@ var stateFunctions = map[string]StateOp{
 	"pg_advisory_lock": TakesLock, "pg_advisory_lock_shared": TakesLock,
 	"pg_try_advisory_lock": TakesLock, "pg_try_advisory_lock_shared": TakesLock, "get_lock": TakesLock,
 	"pg_advisory_unlock": ReleasesLock, "pg_advisory_unlock_shared": ReleasesLock, "pg_advisory_unlock_all": ReleasesLock,
-	"release_lock": ReleasesLock, "release_all_locks": ReleasesLock,
+	"release_lock": ReleasesLock, "release_all_locks": ReleasesAllLocks,
 }
 
 // sessionCall handles a call that has just been closed, and was opened at the given index.

@@ -10,10 +10,10 @@ import "github.com/freshsql/freshsql/internal/shared"
 
 func init() { shared.Open = open }
 
-func open(url string) (shared.Tier, error) {
+func open(url string) (shared.Remote, error) {
 	s, err := parseURL(url)
 	if err != nil {
-		return shared.Tier{}, err
+		return shared.Remote{}, err
 	}
-	return shared.Tier{Store: newStore(s), HotLife: s.hotLife, ColdLife: min(s.coldLife, s.hotLife), Source: s.source}, nil
+	return shared.Remote{Store: newStore(s), HotLife: s.hotLife, ColdLife: min(s.coldLife, s.hotLife), Source: s.source}, nil
 }

@@ -43,7 +43,7 @@ func (f *farm) tethered() (*rig.Rig, *tether) {
 	f.t.Helper()
 	s, open := &tether{}, shared.Open
 	defer func() { shared.Open = open }()
-	shared.Open = func(url string) (shared.Tier, error) {
+	shared.Open = func(url string) (shared.Remote, error) {
 		tier, err := open(url)
 		s.Store, tier.Store = tier.Store, s
 		return tier, err

@@ -122,7 +122,7 @@ type Identity struct {
 	// Standby is set if the server shows another's writes late, and Follows if its
 	// snapshot then says how far it has come.
 	Standby, Follows bool
-	// Pooled is set if a pooler serves the connection, and Borrowed if some of its
+	// Pooled is set if a pooler may serve the connection, and Borrowed if some of its
 	// settings may be those that another client left behind.
 	Pooled, Borrowed bool
 	// Timeout is how long the server lets a query run, or 0.
@@ -169,6 +169,9 @@ var aliases = map[string]string{"postgresql": "postgres", "mariadb": "mysql", "s
 
 // UsualName turns another name of a dialect into its own, and leaves any other word as it is.
 func UsualName(word string) string { return cmp.Or(aliases[word], word) }
+
+// Names returns those that cache_dialect accepts.
+func Names() []string { return []string{"postgres", "mysql", "sqlite", "generic"} }
 
 // Named returns the dialect that cache_dialect calls name.
 func Named(name string) (parser.Dialect, bool) {

@@ -14,7 +14,7 @@ type mysql struct{}
 
 var mysqlTraits = Traits{
 	Name: "MySQL", Syntax: parser.MySQL, DatabasesAreSchemas: true,
-	Diagnostics: true, SendsAllRows: true, CommitsImplicitly: true, Autocommit: true,
+	Diagnostics: true, ConvertsAlike: true, SendsAllRows: true, CommitsImplicitly: true, Autocommit: true,
 }
 
 func (mysql) Traits() *Traits { return &mysqlTraits }

@@ -98,7 +98,7 @@ func (postgres) Identify(ctx context.Context, c Conn, settings ...string) (Ident
 		Hidden:    row[5] == "true",
 		Parsing:   row[6],
 		Settings:  row[3] + row[7],
-		Pooled:    c.PID != "" && c.PID != row[8],
+		Pooled:    c.PID != row[8],
 		Standby:   row[12] == "true",
 		Borrowed:  row[13] == "true",
 	}

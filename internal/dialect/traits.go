@@ -29,6 +29,9 @@ type Traits struct {
 	// ReusesParse is set if drivers may prepare a repeated statement unasked, and the
 	// server then keeps the meaning that it first gave to the names and literals.
 	ReusesParse bool
+	// ConvertsAlike is set if drivers convert an argument in one way, whether or not
+	// its statement is prepared.
+	ConvertsAlike bool
 	// SendsAllRows is set if closing a result reads the rest of it. Other databases
 	// compute each row when it is asked for.
 	SendsAllRows bool

@@ -6,9 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Birth tells a file from an earlier one at its path, as far as the file system can.
+// birth tells a file from an earlier one at its path, as far as the file system can.
 // The inode alone does not: the next file gets that of the one just deleted.
-func Birth(path string) string {
+func birth(path string) string {
 	var stat unix.Statx_t
 	if unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_BTIME, &stat) != nil || stat.Mask&unix.STATX_BTIME == 0 {
 		return ""

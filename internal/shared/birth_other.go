@@ -2,5 +2,5 @@
 
 package shared
 
-// Birth is known only on Linux.
-func Birth(string) string { return "" }
+// birth is known only on Linux.
+func birth(string) string { return "" }

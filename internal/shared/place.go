@@ -14,9 +14,9 @@ var (
 	addressed = regexp.MustCompile(`(?i)^[a-z][a-z0-9+.-]*://[^/?]|(^|@)(tcp[46]?|unix)\(|(^|[\s;])(host|server)\s*=`)
 )
 
-// Place returns the file that a DSN of an unknown driver names, or "" for a server.
+// place returns the file that a DSN of an unknown driver names, or "" for a server.
 // If it names neither, the database may be this process's own, and ok is false.
-func Place(dsn string) (file string, ok bool) {
+func place(dsn string) (file string, ok bool) {
 	if inMemory.MatchString(dsn) {
 		return "", false
 	}
@@ -27,9 +27,9 @@ func Place(dsn string) (file string, ok bool) {
 	return "", !strings.HasPrefix(dsn, "file:") && addressed.MatchString(dsn)
 }
 
-// Surroundings returns what a driver may complete a DSN from, such as PGDATABASE,
+// surroundings returns what a driver may complete a DSN from, such as PGDATABASE,
 // and the network in which it resolves the address.
-func Surroundings() []string {
+func surroundings() []string {
 	network, _ := os.Readlink("/proc/self/ns/net") // only Linux has it
 	folder, _ := os.Getwd()                        // without one, no relative path works
 	return append(slices.Sorted(slices.Values(os.Environ())), network, folder, fmt.Sprint(os.Getuid()))

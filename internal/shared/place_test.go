@@ -8,7 +8,7 @@ func TestPlace(t *testing.T) {
 		"place.go": "place.go", "file:place.go?mode=ro": "place.go",
 		"": "", "?threads=4": "", ":memory:": "", "file:place.go?mode=memory": "", "file://host/missing": "", "mem://shop": "", "shop": "", ".": "",
 	} {
-		got, ok := Place(dsn)
+		got, ok := place(dsn)
 		if ok && got == "" {
 			got = "server"
 		}

@@ -1,0 +1,198 @@
+// Package results keeps query results: every one as bytes in the store, and those in
+// use decoded as well. It also lets identical misses share one query.
+package results
+
+import (
+	"database/sql/driver"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/freshsql/freshsql/internal/clock"
+	"github.com/freshsql/freshsql/internal/codec"
+	"github.com/freshsql/freshsql/internal/memo"
+	"github.com/freshsql/freshsql/internal/plan"
+	"github.com/freshsql/freshsql/internal/reason"
+	"github.com/freshsql/freshsql/invalidate"
+	"github.com/freshsql/freshsql/keying"
+	"github.com/freshsql/freshsql/tiered"
+)
+
+// touchInterval is how often hits in the front tier tell the store of their use.
+const touchInterval = 5 * time.Millisecond
+
+// The top bits of Meta.Group are flags.
+const (
+	// aged marks an entry that only purges invalidate.
+	aged = 1 << (31 - iota)
+	// firstRowOnly marks one that may lack all but its first row.
+	firstRowOnly
+	// large marks one whose replay draws on Cache.replaying.
+	large
+
+	groupMask = large - 1
+)
+
+// Options configure a Cache.
+type Options struct {
+	Counters *invalidate.Counters
+	// Size is the whole budget. The store and the front tier have so many 64ths of it.
+	Size, StoreShare, FrontShare int
+	MaxResult                    int
+	RefuseCold                   bool
+}
+
+// A Cache is safe for concurrent use.
+type Cache struct {
+	// Memory bounds what all calls together take to record results and to parse texts.
+	Memory *codec.Allowance
+
+	counters *invalidate.Counters
+	store    *tiered.Store
+	// front is keyed by the key's material, which spares a hit the hashing.
+	front     *memo.Table[Entry]
+	maxResult int
+	// replaying bounds the decoded results of more than freeReplay bytes. It is larger
+	// than the front tier, where one may wait for its first replay.
+	replaying  *codec.Allowance
+	freeReplay int
+	reserved   sync.Once
+	flights    flights
+	past       pastEntries
+}
+
+// An Entry is a decoded result.
+type Entry struct {
+	tiered.Meta
+	Result  *codec.Result
+	key     tiered.Key
+	touched atomic.Int64
+}
+
+// A Request is one read's search for a result.
+type Request struct {
+	Plan   *plan.Plan
+	Start  clock.Time
+	MaxAge time.Duration
+	// Material is what the key is made of, and key its hash once Find has been called.
+	Material []byte
+	key      tiered.Key
+	// waits counts how often it has started again for an identical miss.
+	waits int
+}
+
+// New returns an empty cache.
+func New(o Options) *Cache {
+	c := &Cache{counters: o.Counters, replaying: codec.NewAllowance(o.Size / 4), freeReplay: o.Size / 64}
+	// In the smallest caches the store borrows from the front tier, to fit the largest result.
+	for borrowed := 0; borrowed < o.FrontShare && c.maxResult < o.MaxResult; borrowed++ {
+		c.front = memo.New[Entry](o.Size / 64 * (o.FrontShare - borrowed))
+		c.store = tiered.New(tiered.Options{
+			Budget:     int64(o.Size / 64 * (o.StoreShare + borrowed)),
+			RefuseCold: o.RefuseCold,
+			Now:        func() int64 { return int64(clock.Now()) },
+			Dead:       func(m tiered.Meta) bool { return !c.alive(o.Counters.GroupByID(m.Group&groupMask), &m) },
+			Changes:    o.Counters.Tick,
+		})
+		c.maxResult = min(o.MaxResult, c.store.MaxValue())
+	}
+	c.Memory = codec.NewAllowance(max(o.Size/8, c.maxResult))
+	return c
+}
+
+// ReserveOnce takes the room of a database's built-in names out of the store's.
+func (c *Cache) ReserveOnce(bytes int) {
+	if bytes > 0 {
+		c.reserved.Do(func() { c.store.Reserve(int64(bytes), c.maxResult) })
+	}
+}
+
+func (c *Cache) alive(g *invalidate.Group, m *tiered.Meta) bool {
+	if c.counters.StatementPurged(m.Statement, m.Tick) {
+		return false
+	}
+	if m.Group&aged != 0 {
+		return g.Unpurged(m.Tick)
+	}
+	return g.Unchanged(m.Tick)
+}
+
+// Judge says why a result will not do, as far as the counters know. It goes by the
+// reader's plan, not the one that stored the result.
+func (c *Cache) Judge(r *Request, m *tiered.Meta) reason.Reason {
+	switch {
+	case !c.alive(r.Plan.Group, m):
+		return reason.Invalidated
+	case m.Expires != 0 && int64(r.Start) >= m.Expires, r.MaxAge > 0 && r.Start-clock.Time(m.Created) > r.MaxAge:
+		return reason.Expired
+	}
+	return reason.None
+}
+
+func suitsCaller(m *tiered.Meta) bool { return m.Group&firstRowOnly == 0 || WithinQueryRow() }
+
+// Find returns an entry that Judge accepts, or why there is none.
+func (c *Cache) Find(r *Request) (*Entry, reason.Reason) {
+	if e := c.front.GetBytes(r.Material); e != nil {
+		if c.Judge(r, &e.Meta) == reason.None && suitsCaller(&e.Meta) {
+			r.key = e.key
+			if now := int64(r.Start); now-e.touched.Load() > int64(touchInterval) {
+				e.touched.Store(now)
+				c.store.Touch(e.key)
+			}
+			return e, reason.None
+		}
+		c.front.Delete(string(r.Material))
+	}
+	return c.decode(r)
+}
+
+func (c *Cache) decode(r *Request) (*Entry, reason.Reason) {
+	r.key = tiered.Key(keying.Sum(r.Material))
+	meta, ok := c.store.Peek(r.key)
+	if !ok {
+		return nil, c.past.missReason(r)
+	}
+	if why := c.Judge(r, &meta); why != reason.None {
+		return nil, why
+	}
+	if meta.Group&large != 0 && c.replaying.Left() <= 0 {
+		return nil, reason.MemoryBusy // before its bytes are copied
+	}
+	data, meta, ok := c.store.Get(r.key)
+	if !ok || !suitsCaller(&meta) {
+		return nil, reason.NotStored
+	}
+	result, err := codec.DecodeWithin(data, c.replaying, c.freeReplay)
+	if errors.Is(err, codec.ErrBusy) {
+		return nil, reason.MemoryBusy
+	} else if err != nil {
+		c.store.Delete(r.key)
+		return nil, reason.NotStored
+	}
+	e := &Entry{Meta: meta, key: r.key, Result: result}
+	e.touched.Store(int64(r.Start))
+	c.front.Put(string(r.Material), e, 96+result.Size())
+	return e, reason.None
+}
+
+// Delete drops the result that Find has returned for a request.
+func (c *Cache) Delete(r *Request) {
+	c.store.Delete(r.key)
+	c.front.Delete(string(r.Material))
+}
+
+// Record starts a recorder on a driver's rows.
+func (c *Cache) Record(recorder *codec.Recorder, rows driver.Rows) {
+	recorder.Start(rows, c.maxResult, c.Memory)
+}
+
+// Stats returns the store's figures, and the bytes of the front tier.
+func (c *Cache) Stats() (store tiered.Stats, frontBytes int) { return c.store.Stats(), c.front.Bytes() }
+
+// Close frees the results.
+func (c *Cache) Close() {
+	c.store.Close()
+	c.front.Clear()
+}
