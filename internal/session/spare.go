@@ -31,6 +31,7 @@ type spare struct {
 	running context.Context
 	stop    context.CancelFunc
 	jobs    int
+	lastJob <-chan struct{}
 	idle    *time.Timer
 	// openUntil is when the server will certainly have let go of the connection.
 	openUntil clock.Time
@@ -50,6 +51,7 @@ func (sp *spare) run(ctx context.Context, alike func(*Session) bool, job func(co
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), spareJob)
 	forget := context.AfterFunc(sp.running, cancel)
 	done := make(chan struct{})
+	sp.lastJob = done
 	go func() {
 		defer close(done)
 		defer cancel()
@@ -163,6 +165,17 @@ func (sp *spare) close() {
 		defer func() { <-sp.turn }()
 		sp.disconnect()
 	case <-time.After(time.Second):
+	}
+}
+
+// giveWay lets the jobs finish if they do so within the allowance, and else cancels them.
+func (sp *spare) giveWay(ctx context.Context, allowance clock.Allowance) {
+	sp.mu.Lock()
+	busy, last := sp.jobs > 0, sp.lastJob
+	sp.mu.Unlock()
+	if busy {
+		allowance.Wait(ctx, last, time.Second)
+		sp.close()
 	}
 }
 

@@ -47,10 +47,12 @@ func (s *Session) Before(ctx context.Context, sending Sending) {
 	if sending.Text != "" && s.reusesParse(sending.Call) {
 		s.parsed.note(p)
 	}
-	if p.Session && s.traits.Embedded && s.Conn.Server != nil && !s.Conn.Own {
-		// Some settings, such as SQLite's journal_mode, fail while another connection has the file open.
-		s.source.spare.close()
-		s.Conn.Server.Release()
+	if s.traits.Embedded && s.Conn.Server != nil && !s.Conn.Own && (!p.Query || p.Change.Any()) {
+		// A write can fail while another connection reads the file, and some settings,
+		// such as SQLite's journal_mode, while another has it open.
+		if s.source.spare.giveWay(ctx, s.Conn.Allowance); p.Session {
+			s.Conn.Server.Release()
+		}
 	}
 	if last := s.lastHit; p.Diagnostic && last.Text != "" && s.openResults == 0 {
 		// The statement asks about one that the server never saw. A failure shows in its answer.
