@@ -131,7 +131,6 @@ func TestHurriedCallSendsOnlyItsStatement(t *testing.T) {
 }
 
 func TestHurriedFirstWriteReachesOtherServers(t *testing.T) {
-	t.Skip("FAULT: marks that are noted before any connection is identified are lost at Close")
 	redis := testdb.StartRedis(t, testdb.RedisOptions{})
 	testdb.Each(t, func(t *testing.T, target testdb.Target) {
 		seed(t, target)
@@ -207,9 +206,6 @@ func TestSilentRedisCostsNoDeadline(t *testing.T) {
 	config.Redis = redis.URL() + "?source=test&timeout=1m"
 	for name, text := range map[string]string{"hit": read, "miss": "select max(v) from t", "write": "update t set v = 1 returning v"} {
 		t.Run(name, func(t *testing.T) {
-			if name == "write" {
-				t.Skip("FAULT: a write waits for Redis beyond its deadline")
-			}
 			target := testdb.Postgres(t)
 			seed(t, target)
 			a, _ := spyOn(t, target, config)
@@ -300,7 +296,6 @@ func TestPGXPoolOfOneConnection(t *testing.T) {
 
 // The spare can have no connection until the caller is done, so the caller must not wait for it.
 func TestPGXPoolOfOneConnectionWithoutADeadline(t *testing.T) {
-	t.Skip("FAULT: the caller waits 5 s for a spare that waits for its connection")
 	a, _ := overPGXPool(t, "1")
 	ctx, cancel := context.WithCancel(background)
 	defer cancel()
@@ -309,7 +304,6 @@ func TestPGXPoolOfOneConnectionWithoutADeadline(t *testing.T) {
 }
 
 func TestSpareGivesWayToAWaiterOfAPGXPool(t *testing.T) {
-	t.Skip("FAULT: the spare stays open for 10 s although a call waits for its slot")
 	a, spy := overPGXPool(t, "2")
 	gate := holdCatalog(t, spy, a.pin(background))
 	waiter := start(background, a, read)

@@ -100,7 +100,6 @@ func TestSQLiteCatalogReadLocksNoWriterOut(t *testing.T) {
 }
 
 func TestSQLiteSchemaCheckLocksNoWriterOut(t *testing.T) {
-	t.Skip("FAULT: the spare connection reads the schema while the pool writes")
 	a, spy := spyOn(t, sqliteFile(t, "pragma journal_mode = delete"), self())
 	a.SetMaxOpenConns(1)
 	a.awaitHit(background, a, "1", read)

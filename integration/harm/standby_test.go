@@ -20,7 +20,6 @@ func TestStandby(t *testing.T) {
 		a.awaitHit(background, a, "1", "select v from fixed")
 	})
 	t.Run("that lags behind a write which Redis reported", func(t *testing.T) {
-		t.Skip("FAULT: self on a standby panics, since its snapshot watch has no health")
 		config := self()
 		config.Redis = testdb.StartRedis(t, testdb.RedisOptions{}).URL()
 		writer, reader := open(t, primary, config), open(t, standby, config)
