@@ -3,6 +3,7 @@ package freshsql_test
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
 	"log"
 	"os"
@@ -40,8 +41,7 @@ func ExampleNewConnector() {
 	file, remove := shopFile()
 	defer remove()
 	// Any driver.Connector will do, such as that of pq.NewConnector.
-	wrapped := must(sqlite.NewConnector(file))
-	db := sql.OpenDB(must(freshsql.NewConnector(wrapped, freshsql.Config{Size: 16 << 20, TTL: time.Hour})))
+	db := sql.OpenDB(must(freshsql.NewConnector(sqliteConnector(file), freshsql.Config{Size: 16 << 20, TTL: time.Hour})))
 	defer db.Close()
 
 	printTotal(context.Background(), db)
@@ -141,3 +141,12 @@ func must[T any](value T, err error) T {
 	}
 	return value
 }
+
+// A sqliteConnector is a file's name.
+type sqliteConnector string
+
+func (c sqliteConnector) Connect(context.Context) (driver.Conn, error) {
+	return c.Driver().Open(string(c))
+}
+
+func (sqliteConnector) Driver() driver.Driver { return &sqlite.Driver{} }

@@ -62,6 +62,9 @@ func NewConn(c driver.Conn) Conn {
 		pkg := majorVersion.ReplaceAllString(v.Type().PkgPath(), "")
 		if path, known := knownDrivers[pkg]; known {
 			d.PQ, d.PGX, d.PID = pkg == pqPackage, pkg == pgxPackage, number(field(v, path...))
+			if d.PQ && d.PID == "" {
+				d.PID = number(field(v, "processID")) // its name in lib/pq 1.10
+			}
 			d.ResetHook = d.PGX && !isEmptyHook(field(v, "resetSessionFunc"))
 			return Conn{Real: c, Driver: d}
 		}

@@ -1,4 +1,4 @@
-package otel
+package otel_test
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/freshsql/freshsql"
 	"github.com/freshsql/freshsql/internal/testdb"
+	"github.com/freshsql/freshsql/otel"
 	_ "github.com/freshsql/freshsql/redis"
 )
 
@@ -26,12 +27,12 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func instrumented(t *testing.T, params string, config Config) (db *sql.DB, stop func() error) {
+func instrumented(t *testing.T, params string, config otel.Config) (db *sql.DB, stop func() error) {
 	target := testdb.SQLite(t)
 	testdb.Exec(t, target.Open(t), "create table secret (v text)")
 	db = must(sql.Open("freshsql", target.With(params)))
 	t.Cleanup(func() { db.Close() })
-	return db, must(Instrument(must(freshsql.From(db)), config))
+	return db, must(otel.Instrument(must(freshsql.From(db)), config))
 }
 
 func read(ctx context.Context, db *sql.DB) {
@@ -59,8 +60,8 @@ func collect(t *testing.T, reader sdkmetric.Reader) string {
 func TestMetricsOfTwoCaches(t *testing.T) {
 	reader := sdkmetric.NewManualReader()
 	provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))
-	db, stop := instrumented(t, "cache_size=8MiB", Config{provider, []attribute.KeyValue{attribute.Int("db", 1)}})
-	broken, _ := instrumented(t, "cache_watch=etl", Config{provider, []attribute.KeyValue{attribute.Int("db", 2)}})
+	db, stop := instrumented(t, "cache_size=8MiB", otel.Config{MeterProvider: provider, Attributes: []attribute.KeyValue{attribute.Int("db", 1)}})
+	broken, _ := instrumented(t, "cache_watch=etl", otel.Config{MeterProvider: provider, Attributes: []attribute.KeyValue{attribute.Int("db", 2)}})
 	for _, db := range []*sql.DB{db, db, db, broken} {
 		read(t.Context(), db)
 	}
@@ -98,7 +99,7 @@ func TestSharedHits(t *testing.T) {
 	testdb.Exec(t, target.Open(t), "create table secret (v text)")
 	first, second := must(sql.Open("freshsql", target.With(params))), must(sql.Open("freshsql", target.With(params)))
 	t.Cleanup(func() { first.Close(); second.Close() })
-	must(Instrument(must(freshsql.From(second)), Config{MeterProvider: sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))}))
+	must(otel.Instrument(must(freshsql.From(second)), otel.Config{MeterProvider: sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))}))
 	for _, db := range []*sql.DB{first, second, second} {
 		read(t.Context(), db)
 	}
@@ -108,12 +109,12 @@ func TestSharedHits(t *testing.T) {
 }
 
 func TestSpanHasItsLastOutcome(t *testing.T) {
-	db, stop := instrumented(t, "", Config{})
+	db, stop := instrumented(t, "", otel.Config{})
 	ctx, span := sdktrace.NewTracerProvider().Tracer("test").Start(t.Context(), "request")
 	require := func(outcome, reason string) {
 		t.Helper()
 		got := attribute.NewSet(span.(sdktrace.ReadOnlySpan).Attributes()...)
-		if want := attribute.NewSet(outcomeKey.String(outcome), reasonKey.String(reason)); !got.Equals(&want) {
+		if want := attribute.NewSet(attribute.String("freshsql.outcome", outcome), attribute.String("freshsql.reason", reason)); !got.Equals(&want) {
 			t.Errorf("got %v, want %s %s", got.ToSlice(), outcome, reason)
 		}
 	}
@@ -129,7 +130,7 @@ func TestSpanHasItsLastOutcome(t *testing.T) {
 }
 
 func TestNoCache(t *testing.T) {
-	if _, err := Instrument(nil, Config{}); err == nil || !strings.Contains(err.Error(), "needs a cache") {
+	if _, err := otel.Instrument(nil, otel.Config{}); err == nil || !strings.Contains(err.Error(), "needs a cache") {
 		t.Error(err)
 	}
 }
