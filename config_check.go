@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/age"
-	"github.com/freshsql/freshsql/internal/dialect"
+	"github.com/freshsql/freshsql/internal/dialect/known"
 	"github.com/freshsql/freshsql/internal/spelling"
 	"github.com/freshsql/freshsql/invalidate/watch"
 	"github.com/freshsql/freshsql/parser"
@@ -53,14 +53,14 @@ func (r *resolver) refuseIf(bad bool, param, problem string) {
 // keyword returns the choice that text spells, or "" for no text.
 func (r *resolver) keyword(param, text string, choices ...string) string {
 	word := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(text)), "-", "_")
-	word = dialect.UsualName(word)
+	word = known.UsualName(word)
 	r.refuseIf(word != "" && !slices.Contains(choices, word), param,
 		"unknown value"+spelling.Hint(word, choices)+"; the accepted values are "+strings.Join(choices, ", "))
 	return word
 }
 
 func (r *resolver) resolveWatches() {
-	r.Dialect = r.keyword("cache_dialect", r.Dialect, dialect.Names()...)
+	r.Dialect = r.keyword("cache_dialect", r.Dialect, known.Names()...)
 	listed := strings.Fields(strings.ReplaceAll(strings.Join(r.Watch, " "), ",", " "))
 	r.refuseIf(len(listed) == 0 && len(r.Watch) > 0, "cache_watch", wantWatches)
 	r.Watch = nil
@@ -69,8 +69,8 @@ func (r *resolver) resolveWatches() {
 			r.Watch = append(r.Watch, name)
 		}
 	}
-	if kind, named := dialect.Named(r.Dialect); named && r.Watch != nil {
-		_, err := watch.Kinds(r.watchSettings(), dialect.For(kind))
+	if d, named := known.Named(r.Dialect); named && r.Watch != nil {
+		_, err := watch.Kinds(r.watchSettings(), d)
 		r.refuseIf(err != nil, "cache_watch", fmt.Sprint(err))
 	}
 	r.refuseIf(r.MaxStaleness < 0, "cache_max_staleness", "want 0 or a longer duration, such as 1s")

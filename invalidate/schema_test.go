@@ -8,7 +8,7 @@ import (
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/dialect"
-	"github.com/freshsql/freshsql/parser"
+	"github.com/freshsql/freshsql/internal/dialect/sqlite"
 )
 
 // A slowSchema calls meanwhile while its first catalog is on its way.
@@ -31,7 +31,7 @@ func (s *slowSchema) Definition(context.Context, dialect.Conn) (catalog.Definiti
 }
 
 func TestSlowCatalogReplacesNoNewerOne(t *testing.T) {
-	schema := &slowSchema{Dialect: dialect.For(parser.SQLite), fingerprint: "old"}
+	schema := &slowSchema{Dialect: sqlite.Dialect, fingerprint: "old"}
 	c := &Conn{Own: true, Identity: dialect.Identity{Server: "one"}}
 	NewMonitor(Options{Counters: NewCounters(1 << 20), Dialect: schema, Log: slog.Default()}).Join(c, false)
 	schema.meanwhile = func() {

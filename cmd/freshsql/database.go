@@ -19,17 +19,17 @@ import (
 
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/dialect"
+	"github.com/freshsql/freshsql/internal/dialect/known"
 	"github.com/freshsql/freshsql/internal/dsn"
 	"github.com/freshsql/freshsql/internal/spelling"
-	"github.com/freshsql/freshsql/parser"
 )
 
 // A database is one connection, and the cache's parameters from its DSN.
 type database struct {
 	dialect.Signals
-	conn   dialect.Conn
-	kind   parser.Dialect
-	params map[string]string
+	conn    dialect.Conn
+	dialect dialect.Dialect
+	params  map[string]string
 }
 
 // An action is a command's work. It gets the arguments that follow the DSN.
@@ -83,7 +83,7 @@ func connect(ctx context.Context, source string) (*database, error) {
 	if db.conn.Real, err = connector.Connect(ctx); err != nil {
 		return nil, errors.New("cannot connect: " + dsn.Redact(strings.TrimPrefix(err.Error(), "freshsql: "), rest))
 	}
-	kind, err := db.dialect(ctx, connector.Driver())
+	db.dialect, err = db.findDialect(ctx, connector.Driver())
 	if err == nil && driverName == "sqlite" {
 		// A job should wait for the application's writes, whatever the DSN says.
 		err = db.conn.Exec(ctx, "pragma busy_timeout = 30000")
@@ -91,20 +91,22 @@ func connect(ctx context.Context, source string) (*database, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.conn.Real.Close())
 	}
-	db.kind, db.Signals = kind, dialect.SignalsFor(kind)
+	db.Signals = db.dialect.Signals()
 	return db, nil
 }
 
-func (db *database) dialect(ctx context.Context, d driver.Driver) (parser.Dialect, error) {
+func (db *database) findDialect(ctx context.Context, drv driver.Driver) (dialect.Dialect, error) {
 	name := db.params["cache_dialect"]
 	if name == "" {
-		return dialect.Detect(ctx, db.conn, d)
+		return known.Detect(ctx, db.conn, drv)
 	}
-	kind, ok := dialect.Named(strings.ToLower(name))
+	d, ok := known.Named(strings.ToLower(name))
 	if !ok {
-		return kind, errors.New("cache_dialect: want postgres, mysql, sqlite or generic")
+		names := known.Names()
+		last := len(names) - 1
+		return nil, errors.New("cache_dialect: want " + strings.Join(names[:last], ", ") + " or " + names[last])
 	}
-	return kind, nil
+	return d, nil
 }
 
 // checkSQLiteFile keeps SQLite from making a new database of a mistyped path.

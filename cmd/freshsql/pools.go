@@ -14,7 +14,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/freshsql/freshsql"
-	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/dsn"
 	"github.com/freshsql/freshsql/parser"
 )
@@ -95,8 +94,8 @@ func detectSyntax(ctx context.Context, source string) (parser.Syntax, map[string
 		return parser.Syntax{}, nil, err
 	}
 	defer db.conn.Real.Close()
-	id, err := dialect.For(db.kind).Identify(ctx, db.conn)
-	id.Syntax.Dialect = db.kind
+	id, err := db.dialect.Identify(ctx, db.conn)
+	id.Syntax.Dialect = db.dialect.Traits().Syntax
 	return id.Syntax, db.params, err
 }
 

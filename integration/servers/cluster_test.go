@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/dialect"
+	"github.com/freshsql/freshsql/internal/dialect/known"
 	"github.com/freshsql/freshsql/internal/rig"
 	"github.com/freshsql/freshsql/internal/testdb"
-	"github.com/freshsql/freshsql/parser"
 )
 
 // schemaInterval is how long the cache goes without checking the schema.
@@ -147,7 +147,8 @@ func TestPgBouncer(t *testing.T) {
 			r.Miss("select * from u")
 		}
 		r.Check(r.Pin(r.Out).Raw(func(c any) error {
-			id, err := dialect.For(parser.Postgres).Identify(t.Context(), dialect.NewConn(c.(driver.Conn)))
+			d, _ := known.Named("postgres")
+			id, err := d.Identify(t.Context(), dialect.NewConn(c.(driver.Conn)))
 			if id.Backend != nil {
 				t.Error("a pooled connection claims a process of its own")
 			}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/freshsql/freshsql/internal/dialect"
+	"github.com/freshsql/freshsql/internal/dialect/known"
 	"github.com/freshsql/freshsql/internal/rig"
 	"github.com/freshsql/freshsql/internal/testdb"
 )
@@ -157,9 +158,9 @@ func TestPruneLosesNoEvent(t *testing.T) {
 		r.Warm(sumU)
 		// The pruned table has the same count and times as the cache last saw.
 		r.Exec(r.Out, loadT, event)
-		kind, _ := dialect.Named(target.Engine)
+		d, _ := known.Named(target.Engine)
 		r.Check(r.Pin(r.Out).Raw(func(c any) error {
-			return rig.ErrorOf(dialect.SignalsFor(kind).Prune(t.Context(), dialect.NewConn(c.(driver.Conn)), "uet"))
+			return rig.ErrorOf(d.Signals().Prune(t.Context(), dialect.NewConn(c.(driver.Conn)), "uet"))
 		}))
 		r.Refills(sumT)
 		r.Hit(sumU)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/dialect"
+	"github.com/freshsql/freshsql/internal/dialect/known"
 	"github.com/freshsql/freshsql/internal/testdb"
 	"github.com/freshsql/freshsql/parser"
 )
@@ -27,8 +28,8 @@ func load(t *testing.T, db *sql.DB, engine string) (def catalog.Definition) {
 	conn := must(db.Conn(t.Context()))
 	defer conn.Close()
 	err := conn.Raw(func(raw any) (err error) {
-		kind, _ := dialect.Named(engine)
-		def, err = dialect.For(kind).Definition(t.Context(), dialect.NewConn(raw.(driver.Conn)))
+		d, _ := known.Named(engine)
+		def, err = d.Definition(t.Context(), dialect.NewConn(raw.(driver.Conn)))
 		return err
 	})
 	if err != nil {

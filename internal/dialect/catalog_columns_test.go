@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/freshsql/freshsql/internal/catalog"
+	"github.com/freshsql/freshsql/internal/dialect/internal/dialecttest"
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
@@ -77,12 +78,12 @@ func TestColumns(t *testing.T) {
 			definitions = append(definitions, name+" "+c.definition)
 			want = append(want, catalog.Column{Name: name, Type: c.class, Size: c.size, Traits: c.traits})
 		}
-		in := inspect(t, target)
-		in.exec(columnSetup[target.Engine]...)
-		in.exec("create table t ("+strings.Join(definitions, ", ")+")", "create view v as select c1 as b, c0 as a from t")
-		s := in.load()
-		wantSame(t, "the table's columns", s.relation("t").Columns, want)
-		view := s.relation("v").Columns
+		in := dialecttest.Inspect(t, target)
+		in.Exec(columnSetup[target.Engine]...)
+		in.Exec("create table t ("+strings.Join(definitions, ", ")+")", "create view v as select c1 as b, c0 as a from t")
+		s := in.Load()
+		dialecttest.WantSame(t, "the table's columns", s.Relation("t").Columns, want)
+		view := s.Relation("v").Columns
 		if len(view) != 2 || view[0].Name != "b" || view[1].Name != "a" || view[1].Type != catalog.Integer {
 			t.Errorf("the view's columns: got %+v", view)
 		}

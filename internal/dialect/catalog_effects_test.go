@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/freshsql/freshsql/internal/catalog"
+	"github.com/freshsql/freshsql/internal/dialect/internal/dialecttest"
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
@@ -19,33 +20,33 @@ func TestLoadedDefinitionsCanBeFollowed(t *testing.T) {
 		setup []string
 		steps []step
 	}{
-		"postgres": {[]string{postgresSample}, []step{
+		"postgres": {[]string{dialecttest.PostgresSample}, []step{
 			{"select * from v", []string{"heir", "t", "v"}},
 			{"select standard()", []string{"heir", "t"}},
 			{"insert into computed default values", []string{"child", "computed", "heir", "p", "p1", "t"}},
 			{"delete from ruled", []string{"heir", "ruled", "t"}},
 			{"update p1 set k = 1", []string{"child", "heir", "p", "p1", "t"}},
 		}},
-		"mysql": {mysqlSample, []step{
+		"mysql": {dialecttest.MySQLSample, []step{
 			{"select * from v", []string{"t", "v"}},
 			{"select total()", []string{"t"}},
 			{"update t set v = 1", []string{"child", "größe", "t"}},
 			{"call wipe()", []string{"child", "grandchild", "t"}},
 		}},
-		"sqlite": {[]string{sqliteSample}, []step{
+		"sqlite": {[]string{dialecttest.SQLiteSample}, []step{
 			{`select * from "a as ""b"`, []string{"Parent", `a as "b`}},
 			{"insert into parent (v) values (1)", []string{"Parent", "child"}},
 		}},
 	}
 	testdb.Each(t, func(t *testing.T, target testdb.Target) {
-		s := inspect(t, target, engines[target.Engine].setup...).load()
+		s := dialecttest.Inspect(t, target, engines[target.Engine].setup...).Load()
 		c := catalog.New(s.Definition)
 		for _, step := range engines[target.Engine].steps {
-			e := c.Analyze(step.statement, catalog.Options{Syntax: s.Syntax, Path: []string{s.schema}})
+			e := c.Analyze(step.statement, catalog.Options{Syntax: s.Syntax, Path: []string{s.Name("").Schema}})
 			if e.WritesAll || e.Unknown || e.Query && e.Refusal.Cause != catalog.None {
 				t.Errorf("%s was not followed: %+v", step.statement, e)
 			}
-			wantSame(t, step.statement, reached(e), step.reaches)
+			dialecttest.WantSame(t, step.statement, reached(e), step.reaches)
 		}
 	}, "pq", "mysql", "sqlite")
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 )
 
@@ -41,20 +42,37 @@ func (c Conn) Query(ctx context.Context, text string, args ...string) ([][]strin
 
 // QueryValues is Query for arguments that the driver has accepted.
 func (c Conn) QueryValues(ctx context.Context, text string, args []driver.NamedValue) (all [][]string, err error) {
-	if queryer, ok := c.Real.(driver.QueryerContext); ok {
-		if all, err = collect(queryer.QueryContext(ctx, text, args)); !errors.Is(err, driver.ErrSkip) {
-			return all, err
-		}
-	}
-	err = c.prepared(ctx, text, func(stmt driver.Stmt) (err error) {
-		if queryer, ok := stmt.(driver.StmtQueryContext); ok {
-			all, err = collect(queryer.QueryContext(ctx, args))
-		} else {
-			all, err = collect(stmt.Query(positional(args))) //nolint:staticcheck // all that an old driver has
-		}
+	err = c.query(ctx, text, args, func(rows driver.Rows, err error) error {
+		all, err = ReadRows(rows, err)
 		return err
 	})
 	return all, err
+}
+
+// ColumnNames returns the names of a result's columns.
+func (c Conn) ColumnNames(ctx context.Context, text string) (names []string, err error) {
+	err = c.query(ctx, text, nil, func(rows driver.Rows, err error) error {
+		if err != nil {
+			return err
+		}
+		names = rows.Columns()
+		return rows.Close()
+	})
+	return names, err
+}
+
+func (c Conn) query(ctx context.Context, text string, args []driver.NamedValue, read func(driver.Rows, error) error) error {
+	if queryer, ok := c.Real.(driver.QueryerContext); ok {
+		if err := read(queryer.QueryContext(ctx, text, args)); !errors.Is(err, driver.ErrSkip) {
+			return err
+		}
+	}
+	return c.prepared(ctx, text, func(stmt driver.Stmt) error {
+		if queryer, ok := stmt.(driver.StmtQueryContext); ok {
+			return read(queryer.QueryContext(ctx, args))
+		}
+		return read(stmt.Query(positional(args))) //nolint:staticcheck // all that an old driver has
+	})
 }
 
 // Row returns the only row of a result that must have the given number of columns.
@@ -76,6 +94,13 @@ func (c Conn) Value(ctx context.Context, text string, args ...string) (string, e
 		return "", err
 	}
 	return row[0], nil
+}
+
+// AnswersNumber reports whether a query returns a size or a version. It checks the
+// value, since a test double may answer anything.
+func (c Conn) AnswersNumber(ctx context.Context, query string) bool {
+	value, err := c.Value(ctx, query)
+	return err == nil && len(value) > 3 && strings.Trim(value, "0123456789.") == ""
 }
 
 func (c Conn) prepared(ctx context.Context, text string, use func(driver.Stmt) error) (err error) {
@@ -108,7 +133,8 @@ func positional(args []driver.NamedValue) []driver.Value {
 	return values
 }
 
-func collect(rows driver.Rows, failure error) (all [][]string, err error) {
+// ReadRows reads and closes the result of a driver's query, as Query does.
+func ReadRows(rows driver.Rows, failure error) (all [][]string, err error) {
 	if failure != nil {
 		return nil, failure
 	}
@@ -122,14 +148,15 @@ func collect(rows driver.Rows, failure error) (all [][]string, err error) {
 	for err = rows.Next(values); err == nil; err = rows.Next(values) {
 		row := make([]string, len(values))
 		for i, v := range values {
-			row[i] = asText(v)
+			row[i] = AsText(v)
 		}
 		all = append(all, row)
 	}
 	return all, err
 }
 
-func asText(v driver.Value) string {
+// AsText spells a value as Query does.
+func AsText(v driver.Value) string {
 	switch v := v.(type) {
 	case nil:
 		return ""
@@ -142,9 +169,4 @@ func asText(v driver.Value) string {
 	default:
 		return fmt.Sprint(v)
 	}
-}
-
-// InReadTransaction runs f in a transaction that is rolled back.
-func (c Conn) InReadTransaction(ctx context.Context, f func() error) error {
-	return between(ctx, c, "begin", "rollback", f)
 }

@@ -1,16 +1,12 @@
-// Package dialect holds all the SQL that is particular to one database.
+// Package dialect says what the cache needs of a database, and holds what all
+// databases share. Each one is a sub-package, and package known lists them.
 package dialect
 
 import (
-	"cmp"
 	"context"
 	"database/sql/driver"
-	"reflect"
-	"strings"
-	"time"
 
 	"github.com/freshsql/freshsql/internal/catalog"
-	"github.com/freshsql/freshsql/parser"
 )
 
 // A Dialect is one kind of database. Its methods leave the session as they found it.
@@ -18,6 +14,8 @@ import (
 type Dialect interface {
 	// Traits returns the same value each time.
 	Traits() *Traits
+	// Recognize reports whether c reaches such a database, given what "select version()" returned.
+	Recognize(ctx context.Context, c Conn, version string, versionErr error) bool
 	// Identify reads all that makes this connection's results differ from another's.
 	// It also asks for the named settings, which must be plain words and dots.
 	Identify(ctx context.Context, c Conn, settings ...string) (Identity, error)
@@ -50,6 +48,20 @@ type Snapshotter interface {
 // A SnapshotReader asks for snapshots on one connection, whose identity is given.
 type SnapshotReader interface {
 	Read(ctx context.Context, c Conn, id *Identity) (Snapshot, error)
+}
+
+// A Snapshot is a server's answer to "has anything been written?".
+type Snapshot struct {
+	// Server and Reloaded are as in Identity.
+	Server   string
+	Reloaded int64
+	// Progress rises by at least one with each transaction that wrote. On a
+	// standby it is the position of replay.
+	Progress uint64
+	Standby  bool
+	// Lagging is set on a standby that has more to replay, or cannot say: there a
+	// commit can show before Progress moves.
+	Lagging bool
 }
 
 // A Versioner is a Dialect that tells a connection whether others have committed.
@@ -90,139 +102,4 @@ func ReadCatalog(ctx context.Context, c Conn, d Dialect) (*catalog.Catalog, erro
 		return nil, err
 	}
 	return catalog.New(def), nil
-}
-
-// Identity is what a server reports of one connection.
-type Identity struct {
-	// Server is equal for connections that see the same data and catalog.
-	Server string
-	// Private is set if no other connection is known to see the same data.
-	Private bool
-	// File is the path of an SQLite database.
-	File string
-	// Databases are the names that the current database goes by.
-	Databases []string
-	// Settings spells out the role and every setting that can shape a result.
-	Settings string
-	// Parsing is the part of Settings that a prepared statement keeps.
-	Parsing string
-	// Reloaded is when the connection last read the server's configuration.
-	Reloaded int64
-	Syntax   parser.Syntax
-	Path     []string
-	// Application lists the program's own functions in SQLite.
-	Application catalog.ApplicationFunctions
-	// Hidden is set if the session has state that Settings cannot spell out,
-	// such as a temporary table.
-	Hidden bool
-	// ManualCommit is set if statements do not commit by themselves.
-	ManualCommit bool
-	// Named holds the settings that were asked for by name. One that is unset is nil.
-	Named map[string]*string
-	// Standby is set if the server shows another's writes late, and Follows if its
-	// snapshot then says how far it has come.
-	Standby, Follows bool
-	// Pooled is set if a pooler may serve the connection, and Borrowed if some of its
-	// settings may be those that another client left behind.
-	Pooled, Borrowed bool
-	// Timeout is how long the server lets a query run, or 0.
-	Timeout time.Duration
-	// Backend is nil unless one known process serves the connection.
-	Backend Backend
-}
-
-// Equal reports whether two connections get the same results.
-func (id *Identity) Equal(other *Identity) bool {
-	return id.Server == other.Server && id.Settings == other.Settings && id.Hidden == other.Hidden && reflect.DeepEqual(id.Named, other.Named)
-}
-
-// Is reports whether a name, as someone typed it, may be the current database's.
-func (id *Identity) Is(database string) bool {
-	database = strings.Trim(database, " \t\"'`[]")
-	for _, name := range id.Databases {
-		if strings.EqualFold(name, database) {
-			return true
-		}
-	}
-	return database == "" || len(id.Databases) == 0
-}
-
-// For returns the Dialect of a kind of database.
-func For(kind parser.Dialect) Dialect {
-	switch kind {
-	case parser.Postgres:
-		return postgres{}
-	case parser.MySQL:
-		return mysql{}
-	case parser.SQLite:
-		return sqlite{}
-	default:
-		return generic{}
-	}
-}
-
-var kinds = map[string]parser.Dialect{
-	"generic": parser.Generic, "postgres": parser.Postgres, "mysql": parser.MySQL, "sqlite": parser.SQLite,
-}
-
-var aliases = map[string]string{"postgresql": "postgres", "mariadb": "mysql", "sqlite3": "sqlite"}
-
-// UsualName turns another name of a dialect into its own, and leaves any other word as it is.
-func UsualName(word string) string { return cmp.Or(aliases[word], word) }
-
-// Names returns those that cache_dialect accepts.
-func Names() []string { return []string{"postgres", "mysql", "sqlite", "generic"} }
-
-// Named returns the dialect that cache_dialect calls name.
-func Named(name string) (parser.Dialect, bool) {
-	kind, ok := kinds[UsualName(name)]
-	return kind, ok
-}
-
-// Evident returns the kind of database, if the driver serves only one.
-func Evident(d driver.Driver) (parser.Dialect, bool) {
-	pkg := PackageOf(d)
-	if strings.Contains(pkg, "sqlite") {
-		return parser.SQLite, true
-	}
-	return parser.MySQL, strings.HasSuffix(pkg, "go-sql-driver/mysql")
-}
-
-// Detect finds the kind of database behind a new connection. It asks the
-// server, since other databases speak PostgreSQL's protocol and tracers hide
-// the driver's type.
-func Detect(ctx context.Context, c Conn, d driver.Driver) (parser.Dialect, error) {
-	if kind, ok := Evident(d); ok {
-		return kind, nil
-	}
-	version, err := c.Value(ctx, "select version()")
-	switch {
-	case Interrupted(err):
-		return 0, err
-	case isPostgres(version):
-		return parser.Postgres, nil
-	case err == nil && answers(ctx, c, "select @@innodb_page_size"):
-		return parser.MySQL, nil
-	case err != nil && answers(ctx, c, "select sqlite_version()"):
-		return parser.SQLite, nil
-	}
-	return parser.Generic, ctx.Err()
-}
-
-// answers looks at the value, since a test double may answer anything.
-func answers(ctx context.Context, c Conn, query string) bool {
-	value, err := c.Value(ctx, query)
-	return err == nil && len(value) > 3 && strings.Trim(value, "0123456789.") == ""
-}
-
-// PackageOf returns the import path of the package that defines a driver.
-func PackageOf(d driver.Driver) string {
-	t := reflect.TypeOf(d)
-	if t == nil {
-		return ""
-	}
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	return t.PkgPath()
 }

@@ -122,3 +122,15 @@ func number(v reflect.Value) string {
 	}
 	return ""
 }
+
+// PackageOf returns the import path of the package that defines a driver.
+func PackageOf(d driver.Driver) string {
+	t := reflect.TypeOf(d)
+	if t == nil {
+		return ""
+	}
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t.PkgPath()
+}

@@ -9,13 +9,16 @@ import (
 	"regexp"
 )
 
+// ErrBusy means that a writer has the database locked for now.
+var ErrBusy = errors.New("the database is locked")
+
 type stateError interface {
 	error
 	SQLState() string
 }
 
-// sqlState returns the code of an error that a PostgreSQL server sent, or "".
-func sqlState(err error) string {
+// SQLState returns the code of an error that a PostgreSQL server sent, or "".
+func SQLState(err error) string {
 	if server, ok := errors.AsType[stateError](err); ok {
 		return server.SQLState()
 	}
@@ -29,7 +32,7 @@ var lostConnection = regexp.MustCompile(
 // Interrupted reports whether err means that the server's answer never came,
 // so that the statement may yet take effect.
 func Interrupted(err error) bool {
-	if err == nil || sqlState(err) != "" {
+	if err == nil || SQLState(err) != "" {
 		return false
 	}
 	for _, cause := range []error{context.Canceled, context.DeadlineExceeded, io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn} {

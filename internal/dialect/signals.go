@@ -22,71 +22,67 @@ import (
 // session as it was. The Read methods give up quickly behind a lock. Where a
 // table is a string, it is a name as the user typed it.
 type Signals struct {
-	engine signaller
-	// admin is nil under the generic dialect.
-	admin installer
-	// eventQuestions holds the query for each event table whose layout is known.
-	eventQuestions *sync.Map
+	sql SignalSQL
+	// installer is sql as an Installer, or nil.
+	installer Installer
+	// eventQueries holds the query for each event table whose layout is known.
+	eventQueries *sync.Map
 }
 
-// A signaller has what the ETL timestamp and the event table need of a database.
-type signaller interface {
-	// ask runs a query that gives up quickly behind a lock.
-	ask(ctx context.Context, c Conn, text string) ([][]string, error)
-	// quote makes one part of a name safe to stand in SQL.
-	quote(part parser.Part) string
-	// columns returns the name and the type of each column of a quoted table.
-	columns(ctx context.Context, c Conn, table string) ([][]string, error)
-	// exact is a text column's value in a form that equals only the same characters.
-	exact(column string) string
-	// checksum is an aggregate that tells one set of event rows from another of the same size.
-	checksum(t eventTable) string
-	// bind returns the SQL that stands for the values, and its arguments. A
+// NewSignals returns the signals of one database. Unless sql is an Installer, it
+// has no triggers and can create nothing.
+func NewSignals(sql SignalSQL) Signals {
+	installer, _ := sql.(Installer)
+	return Signals{sql: sql, installer: installer, eventQueries: new(sync.Map)}
+}
+
+// SignalSQL is what a database implements so that the ETL timestamp and the event
+// table can be read and written.
+type SignalSQL interface {
+	// Query runs a query that gives up quickly behind a lock.
+	Query(ctx context.Context, c Conn, text string) ([][]string, error)
+	// Quote makes one part of a name safe to stand in SQL.
+	Quote(part parser.Part) string
+	// Columns returns the name and the type of each column of a quoted table.
+	Columns(ctx context.Context, c Conn, table string) ([][]string, error)
+	// Exact is a text column's value in a form that equals only the same characters.
+	Exact(column string) string
+	// Summarize returns an event's time in a form that no session's time zone changes, and
+	// an aggregate that tells one set of event rows from another of the same size.
+	Summarize(e EventColumns) (instant, checksum string)
+	// Bind returns the SQL that stands for the values, and its arguments. A
 	// value that the database cannot be sent has "" for its SQL.
-	bind(values ...string) (sql, args []string)
-	now() string
+	Bind(values ...string) (sql, args []string)
+	// Now is the SQL for the present time.
+	Now() string
 }
 
-// An installer has what triggers and the command need besides.
-type installer interface {
-	// patiently runs f so that its statements wait some seconds for a lock.
-	patiently(ctx context.Context, c Conn, f func() error) error
-	// begin opens a transaction. Within patiently, it excludes other installers.
-	begin() string
-	// find lists the relations whose names match in any letter case, best first.
-	find(ctx context.Context, c Conn, name catalog.Name) ([][]string, error)
-	// stored is the spelling under which the database looks a part up.
-	stored(part parser.Part) string
-	// definition returns one row if the table exists. It holds formatMark if freshsql made the table.
-	definition(ctx context.Context, c Conn, name catalog.Name) ([][]string, error)
-	// createTable and timeType spell a table that bears formatMark.
-	createTable(table, columns string) string
-	timeType() string
-	// newest is a clause that makes an UPDATE touch only the latest row that matches.
-	newest(table, match, time string) string
-	// reclaim frees the room of deleted rows, where scans would go on paying for it.
-	reclaim(ctx context.Context, c Conn, table string) error
+// An Installer is a SignalSQL that can also create and prune those tables, and has triggers.
+type Installer interface {
+	// WithLongWait runs f so that its statements wait some seconds for a lock.
+	WithLongWait(ctx context.Context, c Conn, f func() error) error
+	// Begin opens a transaction. Within WithLongWait, it excludes other installers.
+	Begin() string
+	// Find lists the relations whose names match in any letter case, best first.
+	Find(ctx context.Context, c Conn, name catalog.Name) ([][]string, error)
+	// Stored is the spelling under which the database looks a part up.
+	Stored(part parser.Part) string
+	// Definition returns one row if the table exists. It holds FormatMark if freshsql made the table.
+	Definition(ctx context.Context, c Conn, name catalog.Name) ([][]string, error)
+	// CreateTable returns the statement for a table that bears FormatMark.
+	CreateTable(table, columns string) string
+	// TimeType is the type of a column that holds Now.
+	TimeType() string
+	// Newest is a clause that makes an UPDATE touch only the latest row that matches.
+	Newest(table, match, time string) string
+	// Reclaim frees the room of deleted rows, where scans would go on paying for it.
+	Reclaim(ctx context.Context, c Conn, table string) error
 
-	readTriggers(ctx context.Context, c Conn) (TriggerLog, error)
-	planInstall(ctx context.Context, c Conn, tables []catalog.Name) (Change, error)
-	planUninstall(ctx context.Context, c Conn, tables []catalog.Name) (Change, error)
-}
-
-// SignalsFor returns the signals of one database.
-func SignalsFor(d parser.Dialect) Signals {
-	s := Signals{eventQuestions: new(sync.Map)}
-	switch d {
-	case parser.Postgres:
-		s.engine = postgresSignals{}
-	case parser.MySQL:
-		s.engine = new(mysqlSignals)
-	case parser.SQLite:
-		s.engine = sqliteSignals{}
-	default:
-		s.engine = new(genericSignals)
-	}
-	s.admin, _ = s.engine.(installer)
-	return s
+	// ReadTriggers reads the log. It returns ErrNoTriggers if there is none.
+	ReadTriggers(ctx context.Context, c Conn) (TriggerLog, error)
+	// PlanInstall and PlanUninstall are PlanTriggers and PlanDropTriggers for stored names.
+	PlanInstall(ctx context.Context, c Conn, tables []catalog.Name) (Change, error)
+	PlanUninstall(ctx context.Context, c Conn, tables []catalog.Name) (Change, error)
 }
 
 // Resolve returns the stored name of the table or view that typed stands for.
@@ -95,15 +91,15 @@ func (s Signals) Resolve(ctx context.Context, c Conn, typed string) (catalog.Nam
 	if err != nil {
 		return catalog.Name{}, err
 	}
-	if s.admin == nil {
-		return nameOfParts(parts, func(part parser.Part) string { return part.Text }), nil
+	if s.installer == nil {
+		return NameOf(parts, func(part parser.Part) string { return part.Text }), nil
 	}
-	return s.resolve(ctx, c, nameOfParts(parts, s.admin.stored))
+	return s.resolve(ctx, c, NameOf(parts, s.installer.Stored))
 }
 
 // resolve prefers the exact spelling, and otherwise takes any letter case.
 func (s Signals) resolve(ctx context.Context, c Conn, name catalog.Name) (catalog.Name, error) {
-	rows, err := s.admin.find(ctx, c, name)
+	rows, err := s.installer.Find(ctx, c, name)
 	if err != nil {
 		return name, err
 	}
@@ -128,17 +124,13 @@ func (s Signals) quoteTyped(typed string) (string, error) {
 	}
 	quoted := make([]string, len(parts))
 	for i, part := range parts {
-		quoted[i] = s.engine.quote(part)
+		quoted[i] = s.sql.Quote(part)
 	}
 	return strings.Join(quoted, "."), nil
 }
 
-func quoteStored(engine signaller, name catalog.Name) string {
-	return engine.quote(parser.Part{Text: name.Schema, Quoted: true}) + "." +
-		engine.quote(parser.Part{Text: name.Name, Quoted: true})
-}
-
-func nameOfParts(parts []parser.Part, spell func(parser.Part) string) catalog.Name {
+// NameOf returns the name that a typed name's last two parts spell.
+func NameOf(parts []parser.Part, spell func(parser.Part) string) catalog.Name {
 	name := catalog.Name{Name: spell(parts[len(parts)-1])}
 	if len(parts) > 1 {
 		name.Schema = spell(parts[len(parts)-2])
@@ -146,8 +138,8 @@ func nameOfParts(parts []parser.Part, spell func(parser.Part) string) catalog.Na
 	return name
 }
 
-// isPlainWord reports whether text is a name in every database without quotes.
-func isPlainWord(text string) bool {
+// IsPlainWord reports whether text is a name in every database without quotes.
+func IsPlainWord(text string) bool {
 	for i, r := range text {
 		letter := r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
 		if !letter && (i == 0 || r < '0' || r > '9') {
@@ -157,8 +149,8 @@ func isPlainWord(text string) bool {
 	return text != ""
 }
 
-// digestOf condenses values whose order does not matter.
-func digestOf(values []string) string {
+// Digest condenses values whose order does not matter.
+func Digest(values []string) string {
 	hash := sha256.New()
 	for _, value := range slices.Sorted(slices.Values(values)) {
 		hash.Write([]byte(strconv.Itoa(len(value)) + ":" + value))
@@ -166,11 +158,11 @@ func digestOf(values []string) string {
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
-// queryWithin runs one query under a function such as sqliteImpatient.
-func queryWithin(ctx context.Context, c Conn, within impatience, text string, args ...string) (rows [][]string, err error) {
-	err = within(ctx, c, func() (err error) {
-		rows, err = c.Query(ctx, text, args...)
-		return err
-	})
-	return rows, err
+// DigestRows condenses rows whose order does not matter.
+func DigestRows(rows [][]string) string {
+	lines := make([]string, len(rows))
+	for i, row := range rows {
+		lines[i] = strings.Join(row, "\x00")
+	}
+	return Digest(lines)
 }

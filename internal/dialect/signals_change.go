@@ -12,10 +12,12 @@ import (
 )
 
 const (
-	// signalFormat is the version of all that freshsql installs.
-	signalFormat = "1"
-	// formatMark tells a table that freshsql made from the user's own.
-	formatMark = "freshsql_format_" + signalFormat
+	// Format is the version of all that freshsql installs.
+	Format = "1"
+	// FormatMark tells a table that freshsql made from the user's own.
+	FormatMark = "freshsql_format_" + Format
+	// CompoundEnd ends a statement that has others inside it, for which a client needs another delimiter.
+	CompoundEnd = "\nend counting"
 )
 
 var (
@@ -35,13 +37,15 @@ type Change struct {
 	Skipped []string
 }
 
-func (ch *Change) add(statements ...string) {
+// Add appends a step, unless it is empty.
+func (ch *Change) Add(statements ...string) {
 	if len(statements) > 0 {
 		ch.Steps = append(ch.Steps, statements)
 	}
 }
 
-func (ch *Change) skip(table catalog.Name, reason string) {
+// Skip records why a table is left out.
+func (ch *Change) Skip(table catalog.Name, reason string) {
 	ch.Skipped = append(ch.Skipped, table.String()+": "+reason)
 }
 
@@ -50,7 +54,7 @@ func (ch Change) Script() string {
 	var script strings.Builder
 	for _, step := range ch.Steps {
 		for _, statement := range step {
-			if strings.HasSuffix(statement, mysqlCompoundEnd) {
+			if strings.HasSuffix(statement, CompoundEnd) {
 				script.WriteString("DELIMITER //\n" + statement + "//\nDELIMITER ;\n")
 			} else {
 				script.WriteString(statement + ";\n")
@@ -79,11 +83,11 @@ func (s Signals) Apply(ctx context.Context, c Conn, ch Change) error {
 }
 
 func (s Signals) transact(ctx context.Context, c Conn, f func() error) error {
-	if s.admin == nil {
+	if s.installer == nil {
 		return errNeedsDialect
 	}
-	return s.admin.patiently(ctx, c, func() error {
-		err := c.Exec(ctx, s.admin.begin())
+	return s.installer.WithLongWait(ctx, c, func() error {
+		err := c.Exec(ctx, s.installer.Begin())
 		if err == nil {
 			err = f()
 		}
@@ -100,14 +104,20 @@ func (s Signals) transact(ctx context.Context, c Conn, f func() error) error {
 
 // plan runs a function that reads the database to work out a change.
 func (s Signals) plan(ctx context.Context, c Conn, f func() (Change, error)) (ch Change, err error) {
-	if s.admin == nil {
+	if s.installer == nil {
 		return ch, errNeedsDialect
 	}
-	err = s.admin.patiently(ctx, c, func() (err error) {
+	err = s.installer.WithLongWait(ctx, c, func() (err error) {
 		ch, err = f()
 		return err
 	})
 	return ch, err
+}
+
+// CreateConstrained is a CreateTable that puts FormatMark in the name of a constraint.
+// Unlike a comment, that cannot land on a table that was there before.
+func CreateConstrained(table, columns string) string {
+	return fmt.Sprintf("create table if not exists %s (\n  %s,\n  constraint %s check (1 = 1)\n)", table, columns, FormatMark)
 }
 
 // planTable creates a table with the given columns, unless one has that name.
@@ -117,8 +127,8 @@ func (s Signals) planTable(ctx context.Context, c Conn, typed, columns string) (
 			return ch, err
 		}
 		table, err := s.quoteTyped(typed)
-		fill := strings.NewReplacer("{time}", s.admin.timeType(), "{now}", s.engine.now())
-		ch.add(s.admin.createTable(table, fill.Replace(columns)))
+		fill := strings.NewReplacer("{time}", s.installer.TimeType(), "{now}", s.sql.Now())
+		ch.Add(s.installer.CreateTable(table, fill.Replace(columns)))
 		return ch, err
 	})
 }
@@ -135,18 +145,18 @@ func (s Signals) PlanDrop(ctx context.Context, c Conn, typed string, force bool)
 			return ch, fmt.Errorf("table %q is kept: %w", typed, ErrNotOurs)
 		}
 		table, err := s.quoteTyped(typed)
-		ch.add("drop table if exists " + table)
+		ch.Add("drop table if exists " + table)
 		return ch, err
 	})
 }
 
-// inspect looks for the very table that quoteTyped would name.
+// inspect looks for a table by its exact name, as the SQL of quoteTyped would.
 func (s Signals) inspect(ctx context.Context, c Conn, typed string) (found, ours bool, err error) {
 	parts, err := parser.SplitName(typed)
 	if err != nil {
 		return false, false, err
 	}
-	rows, err := s.admin.definition(ctx, c, nameOfParts(parts, s.admin.stored))
+	rows, err := s.installer.Definition(ctx, c, NameOf(parts, s.installer.Stored))
 	if err != nil || len(rows) == 0 {
 		return false, false, err
 	}
@@ -158,9 +168,9 @@ func (s Signals) inspect(ctx context.Context, c Conn, typed string) (found, ours
 }
 
 func checkFormat(what, format string) error {
-	if format == signalFormat {
+	if format == Format {
 		return nil
 	}
 	return fmt.Errorf("%s has format %s, and this freshsql knows only format %s: upgrade freshsql",
-		what, format, signalFormat)
+		what, format, Format)
 }

@@ -11,7 +11,7 @@ import (
 // ReadETL returns a stamp that stands for every value in the query's result,
 // or "" if the result holds nothing but NULL and empty text.
 func (s Signals) ReadETL(ctx context.Context, c Conn, query string) (string, error) {
-	rows, err := s.engine.ask(ctx, c, strings.TrimRight(query, "; \t\r\n"))
+	rows, err := s.sql.Query(ctx, c, strings.TrimRight(query, "; \t\r\n"))
 	if err != nil {
 		return "", err
 	}
@@ -25,7 +25,7 @@ func (s Signals) ReadETL(ctx context.Context, c Conn, query string) (string, err
 	for i, row := range rows {
 		spelled[i] = fmt.Sprintf("%q", row)
 	}
-	return digestOf(spelled), nil
+	return Digest(spelled), nil
 }
 
 // PlanETL creates the timestamp's table. It starts empty, so nothing is cached
@@ -36,7 +36,7 @@ func (s Signals) PlanETL(ctx context.Context, c Conn, table string) (Change, err
 		return ch, err
 	}
 	quoted, _ := s.quoteTyped(table) // planTable has parsed it
-	columns, err := s.engine.columns(ctx, c, quoted)
+	columns, err := s.sql.Columns(ctx, c, quoted)
 	if err == nil && !slices.ContainsFunc(columns, func(column []string) bool { return strings.EqualFold(column[0], "etl_timestamp") }) {
 		err = fmt.Errorf("table %q exists, and has no column etl_timestamp", table)
 	}
@@ -49,14 +49,14 @@ func (s Signals) Stamp(ctx context.Context, c Conn, typed string) error {
 	if err != nil {
 		return err
 	}
-	// A column of whole seconds would swallow a second stamp, and the load with it.
+	// In a column of whole seconds two stamps can be equal, so retry until the value moves.
 	for range 12 {
 		var moved bool
 		write := func() (err error) {
 			moved, err = s.writeStamp(ctx, c, table)
 			return err
 		}
-		if s.admin == nil {
+		if s.installer == nil {
 			err = write()
 		} else {
 			// Two first stamps at once would leave two rows.
@@ -77,9 +77,9 @@ func (s Signals) writeStamp(ctx context.Context, c Conn, table string) (moved bo
 	if err != nil {
 		return false, err
 	}
-	write := "insert into " + table + " (etl_timestamp) values (" + s.engine.now() + ")"
+	write := "insert into " + table + " (etl_timestamp) values (" + s.sql.Now() + ")"
 	if before[0] == "1" {
-		write = "update " + table + " set etl_timestamp = " + s.engine.now()
+		write = "update " + table + " set etl_timestamp = " + s.sql.Now()
 	}
 	if err := c.Exec(ctx, write); err != nil {
 		return false, err

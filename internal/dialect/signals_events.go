@@ -35,8 +35,8 @@ const (
 )
 
 const (
-	// everyTable is the name in a row that purges everything.
-	everyTable = "*"
+	// EveryTable is the name in a row that purges everything.
+	EveryTable = "*"
 	// prunedMark starts the value that Prune leaves in a kept row's last column.
 	prunedMark = "pruned "
 )
@@ -49,30 +49,36 @@ var (
 	textWidth = regexp.MustCompile(`(?i)char[a-z ]*\((\d+)\)`)
 )
 
+// EventColumns describe an event table.
+type EventColumns struct {
+	// Time and Other are two of its columns, quoted.
+	Time, TimeType, Other string
+	// All is what SignalSQL.Columns returned.
+	All [][]string
+}
+
 // An eventTable has its names quoted for SQL.
 type eventTable struct {
 	name    string
 	columns [eventColumns]string
 	// widths are in characters, and 0 where there is no limit.
 	widths [eventColumns]int
-	// instant is the time in a form that no session's time zone changes.
-	instant string
-	// versioned is set if the rows show PostgreSQL's xmin.
-	versioned bool
+	// instant and checksum are from SignalSQL.Summarize.
+	instant, checksum string
 }
 
 func (s Signals) describeEvents(ctx context.Context, c Conn, typed string) (t eventTable, err error) {
 	if t.name, err = s.quoteTyped(typed); err != nil {
 		return t, err
 	}
-	columns, err := s.engine.columns(ctx, c, t.name)
+	columns, err := s.sql.Columns(ctx, c, t.name)
 	if err != nil {
 		return t, fmt.Errorf("event table %q: %w", typed, err)
 	}
 	if len(columns) == 0 {
 		return t, fmt.Errorf("event %w: run freshsql install events", missingTableError(typed))
 	}
-	t.versioned = slices.ContainsFunc(columns, func(column []string) bool { return column[0] == "xmin" && column[1] == "xid" })
+	var timeType string
 	for i := range eventColumns {
 		at := slices.IndexFunc(columns, func(column []string) bool {
 			return strings.EqualFold(column[0], eventLayouts[0][i]) || strings.EqualFold(column[0], eventLayouts[1][i])
@@ -80,17 +86,15 @@ func (s Signals) describeEvents(ctx context.Context, c Conn, typed string) (t ev
 		if at < 0 {
 			return t, fmt.Errorf("event table %q has no column %s or %s", typed, eventLayouts[0][i], eventLayouts[1][i])
 		}
-		t.columns[i] = s.engine.quote(parser.Part{Text: columns[at][0], Quoted: s.admin != nil})
+		t.columns[i] = s.sql.Quote(parser.Part{Text: columns[at][0], Quoted: s.installer != nil})
 		if i == eventTime {
-			t.instant = t.columns[i]
-			if _, mysql := s.engine.(*mysqlSignals); mysql && strings.HasPrefix(columns[at][1], "timestamp") {
-				t.instant = "unix_timestamp(" + t.instant + ")"
-			}
+			timeType = columns[at][1]
 		}
 		if width := textWidth.FindStringSubmatch(columns[at][1]); width != nil {
 			t.widths[i], _ = strconv.Atoi(width[1])
 		}
 	}
+	t.instant, t.checksum = s.sql.Summarize(EventColumns{t.columns[eventTime], timeType, t.columns[eventOther], columns})
 	return t, nil
 }
 
@@ -98,18 +102,18 @@ func (s Signals) describeEvents(ctx context.Context, c Conn, typed string) (t ev
 func (s Signals) exactNames(t eventTable) []string {
 	var names []string
 	for _, column := range t.columns[eventDatabase:eventOther] {
-		names = append(names, s.engine.exact(column))
+		names = append(names, s.sql.Exact(column))
 	}
 	return names
 }
 
 // ReadEvents returns one Event for each distinct name in the event table.
 func (s Signals) ReadEvents(ctx context.Context, c Conn, table string) ([]Event, error) {
-	if question, known := s.eventQuestions.Load(table); known {
-		events, err := s.askEvents(ctx, c, question.(string))
+	if query, known := s.eventQueries.Load(table); known {
+		events, err := s.queryEvents(ctx, c, query.(string))
 		if err != nil {
 			// The table may come back in the other layout.
-			s.eventQuestions.Delete(table)
+			s.eventQueries.Delete(table)
 		}
 		return events, err
 	}
@@ -120,16 +124,15 @@ func (s Signals) ReadEvents(ctx context.Context, c Conn, table string) ([]Event,
 	// The count shows a row that commits late. After a prune the count and the
 	// times can return to what they were, but the prune's mark is new. The rest
 	// shows a row that a job puts in the place of another.
-	question := fmt.Sprintf("select %[1]s, count(*), min(%[2]s), max(%[2]s), "+
+	query := fmt.Sprintf("select %[1]s, count(*), min(%[2]s), max(%[2]s), "+
 		"max(case when %[3]s like '%[4]s%%' then %[3]s end), max(%[3]s), %[6]s from %[5]s group by %[1]s",
-		strings.Join(s.exactNames(t), ", "), t.instant, s.engine.exact(t.columns[eventOther]), prunedMark, t.name,
-		s.engine.checksum(t))
-	s.eventQuestions.Store(table, question)
-	return s.askEvents(ctx, c, question)
+		strings.Join(s.exactNames(t), ", "), t.instant, s.sql.Exact(t.columns[eventOther]), prunedMark, t.name, t.checksum)
+	s.eventQueries.Store(table, query)
+	return s.queryEvents(ctx, c, query)
 }
 
-func (s Signals) askEvents(ctx context.Context, c Conn, question string) ([]Event, error) {
-	rows, err := s.engine.ask(ctx, c, question)
+func (s Signals) queryEvents(ctx context.Context, c Conn, query string) ([]Event, error) {
+	rows, err := s.sql.Query(ctx, c, query)
 	if err != nil {
 		return nil, err
 	}
@@ -155,12 +158,12 @@ func (s Signals) WriteEvents(ctx context.Context, c Conn, table string, names []
 	for _, name := range names {
 		schema, name := s.spellEvent(t, eventSchema, name.Schema), s.spellEvent(t, eventName, name.Name)
 		if name == "" {
-			schema, name = "", everyTable
+			schema, name = "", EveryTable
 		}
-		values, args := s.engine.bind(schema, name)
+		values, args := s.sql.Bind(schema, name)
 		// Empty text rather than NULL, which the user's columns may refuse.
 		insert := fmt.Sprintf("insert into %s (%s) values (1, %s, '', '', %s, %s, '')",
-			t.name, strings.Join(t.columns[:], ", "), s.engine.now(), values[0], values[1])
+			t.name, strings.Join(t.columns[:], ", "), s.sql.Now(), values[0], values[1])
 		if err := c.Exec(ctx, insert, args...); err != nil {
 			return fmt.Errorf("event table %q: %w", table, err)
 		}
@@ -171,13 +174,13 @@ func (s Signals) WriteEvents(ctx context.Context, c Conn, table string, names []
 // spellEvent returns one part of a name as a load job would write it, or "" if
 // the column cannot hold it.
 func (s Signals) spellEvent(t eventTable, column int, part string) string {
-	if part == "" || part == everyTable {
+	if part == "" || part == EveryTable {
 		return ""
 	}
-	if !isPlainWord(part) {
+	if !IsPlainWord(part) {
 		part = parser.Quote(part)
 	}
-	sql, _ := s.engine.bind(part)
+	sql, _ := s.sql.Bind(part)
 	if width := t.widths[column]; sql[0] == "" || width > 0 && utf8.RuneCountInString(part) > width {
 		return ""
 	}
@@ -198,7 +201,7 @@ func (s Signals) PlanEvents(ctx context.Context, c Conn, table string) (Change, 
 // Prune deletes all but the newest row of each name, and returns how many it
 // deleted. Caches drop the results of those tables once.
 func (s Signals) Prune(ctx context.Context, c Conn, table string) (deleted int64, err error) {
-	if s.admin == nil {
+	if s.installer == nil {
 		return 0, errNeedsDialect
 	}
 	t, err := s.describeEvents(ctx, c, table)
@@ -206,7 +209,7 @@ func (s Signals) Prune(ctx context.Context, c Conn, table string) (deleted int64
 		return 0, err
 	}
 	names := strings.Join(s.exactNames(t), ", ")
-	groups, err := queryWithin(ctx, c, s.admin.patiently,
+	groups, err := c.QueryWithin(ctx, s.installer.WithLongWait,
 		fmt.Sprintf("select %[1]s, count(*) - 1 from %[2]s group by %[1]s having count(*) > 1", names, t.name))
 	if err != nil || len(groups) == 0 {
 		return 0, err
@@ -218,7 +221,7 @@ func (s Signals) Prune(ctx context.Context, c Conn, table string) (deleted int64
 		surplus, _ := strconv.ParseInt(group[4], 10, 64)
 		deleted += surplus
 	}
-	return deleted, s.admin.reclaim(ctx, c, t.name)
+	return deleted, s.installer.Reclaim(ctx, c, t.name)
 }
 
 // pruneName marks the newest row and deletes the others. A row that arrives
@@ -227,7 +230,7 @@ func (s Signals) pruneName(ctx context.Context, c Conn, t eventTable, name []str
 	// The table's name comes first because it rules out the most rows.
 	conditions := s.exactNames(t)
 	slices.Reverse(conditions)
-	values, args := s.engine.bind(name[3], name[2], name[1], name[0])
+	values, args := s.sql.Bind(name[3], name[2], name[1], name[0])
 	for i, value := range values {
 		conditions[i] += " = " + value
 	}
@@ -235,7 +238,7 @@ func (s Signals) pruneName(ctx context.Context, c Conn, t eventTable, name []str
 	mark, other, time := "'"+prunedMark+rand.Text()[:12]+"'", t.columns[eventOther], t.columns[eventTime]
 	// Naming the time keeps MySQL's ON UPDATE CURRENT_TIMESTAMP off it.
 	err := c.Exec(ctx, fmt.Sprintf("update %s set %s = %s, %[4]s = %[4]s %s",
-		t.name, other, mark, time, s.admin.newest(t.name, match, time)), args...)
+		t.name, other, mark, time, s.installer.Newest(t.name, match, time)), args...)
 	if err != nil {
 		return err
 	}

@@ -8,8 +8,9 @@ import (
 
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/dialect"
+	"github.com/freshsql/freshsql/internal/dialect/internal/dialecttest"
+	"github.com/freshsql/freshsql/internal/dialect/known"
 	"github.com/freshsql/freshsql/internal/testdb"
-	"github.com/freshsql/freshsql/parser"
 )
 
 const (
@@ -20,10 +21,10 @@ const (
 )
 
 // events returns the fingerprints by schema.table.
-func (s *station) events(table string) map[string]string {
+func events(s *dialecttest.Client, table string) map[string]string {
 	s.Helper()
-	events, err := s.ReadEvents(s.ctx, s.c, table)
-	s.ok(err)
+	events, err := s.ReadEvents(s.Ctx, s.Conn, table)
+	s.OK(err)
 	byName := map[string]string{}
 	for _, e := range events {
 		byName[catalog.Name{Schema: e.Schema, Name: strings.TrimSpace(e.Table)}.String()] = e.Fingerprint
@@ -34,33 +35,33 @@ func (s *station) events(table string) map[string]string {
 	return byName
 }
 
-func (s *station) event(day, table string) {
+func event(s *dialecttest.Client, day, table string) {
 	s.Helper()
-	s.exec("insert into uet values (1, '2030-01-" + day + "', '', '', '', '" + table + "', '')")
+	s.Exec("insert into uet values (1, '2030-01-" + day + "', '', '', '', '" + table + "', '')")
 }
 
 func TestEventFingerprintNeverReturns(t *testing.T) {
 	for layout, newest := range map[string]string{oracleEvents: "UpdateTime", snakeEvents: "update_ts"} {
-		eachStation(t, func(s *station) {
-			s.exec(layout)
-			s.event("01", "café")
-			other, seen := s.events("uet")["café"], history{}
+		dialecttest.EachClient(t, func(s *dialecttest.Client) {
+			s.Exec(layout)
+			event(s, "01", "café")
+			other, seen := events(s, "uet")["café"], dialecttest.History{}
 			for range 3 {
 				for _, day := range []string{"05", "05", "02"} {
-					s.event(day, "cafe")
-					seen.fresh(s, "a row of day "+day, s.events("uet")["cafe"])
+					event(s, day, "cafe")
+					seen.Fresh(s, "a row of day "+day, events(s, "uet")["cafe"])
 				}
-				rows := s.count("uet")
-				deleted, err := s.Prune(s.ctx, s.c, "uet")
-				s.ok(err)
-				if left := s.count("uet"); left != 2 || int(deleted) != rows-2 {
+				rows := s.Count("uet")
+				deleted, err := s.Prune(s.Ctx, s.Conn, "uet")
+				s.OK(err)
+				if left := s.Count("uet"); left != 2 || int(deleted) != rows-2 {
 					s.Fatalf("pruning %d rows deleted %d and left %d", rows, deleted, left)
 				}
-				if s.count("uet where "+newest+" > '2030-01-04'") != 1 {
+				if s.Count("uet where "+newest+" > '2030-01-04'") != 1 {
 					s.Fatal("the newest row is gone")
 				}
 			}
-			if got := s.events("uet")["café"]; got != other {
+			if got := events(s, "uet")["café"]; got != other {
 				s.Errorf("another table went from %q to %q", other, got)
 			}
 		})
@@ -68,21 +69,21 @@ func TestEventFingerprintNeverReturns(t *testing.T) {
 }
 
 func TestEventTableChangesLayout(t *testing.T) {
-	eachStation(t, func(s *station) {
-		_, err := s.ReadEvents(s.ctx, s.c, "uet")
-		s.fails(err, "freshsql install events")
-		s.exec(oracleEvents)
-		s.events("uet")
-		s.exec("drop table uet", snakeEvents)
-		s.event("01", "t")
-		_, err = s.ReadEvents(s.ctx, s.c, "uet")
-		s.fails(err, "column")
-		if s.events("uet")["t"] == "" {
+	dialecttest.EachClient(t, func(s *dialecttest.Client) {
+		_, err := s.ReadEvents(s.Ctx, s.Conn, "uet")
+		s.Fails(err, "freshsql install events")
+		s.Exec(oracleEvents)
+		events(s, "uet")
+		s.Exec("drop table uet", snakeEvents)
+		event(s, "01", "t")
+		_, err = s.ReadEvents(s.Ctx, s.Conn, "uet")
+		s.Fails(err, "column")
+		if events(s, "uet")["t"] == "" {
 			s.Error("the row was not read")
 		}
-		s.exec("create table wrong (UpdateType int)")
-		_, err = s.PlanEvents(s.ctx, s.c, "wrong")
-		s.fails(err, "no column UpdateTime or update_ts")
+		s.Exec("create table wrong (UpdateType int)")
+		_, err = s.PlanEvents(s.Ctx, s.Conn, "wrong")
+		s.Fails(err, "no column UpdateTime or update_ts")
 	})
 }
 
@@ -90,21 +91,21 @@ func TestWriteEvents(t *testing.T) {
 	long := strings.Repeat("x", 41)
 	for _, generic := range []bool{false, true} {
 		for _, layout := range []string{oracleEvents, snakeEvents} {
-			eachStation(t, func(s *station) {
+			dialecttest.EachClient(t, func(s *dialecttest.Client) {
 				want := []string{`"it's.\"`, "*", "s.T", "u"}
-				if s.target.Engine == "mysql" {
-					s.ok(s.c.Exec(s.ctx, "set sql_mode = ''"))
+				if s.Target.Engine == "mysql" {
+					s.OK(s.Conn.Exec(s.Ctx, "set sql_mode = ''"))
 				}
 				if generic {
-					s.Signals, want = dialect.SignalsFor(parser.Generic), want[1:]
-				} else if s.target.Engine == "sqlite" {
+					s.Signals, want = known.Generic.Signals(), want[1:]
+				} else if s.Target.Engine == "sqlite" {
 					want = append(want[:3], long, long+".u")
 				}
-				s.exec(layout)
-				s.ok(s.WriteEvents(s.ctx, s.c, "uet", []catalog.Name{
+				s.Exec(layout)
+				s.OK(s.WriteEvents(s.Ctx, s.Conn, "uet", []catalog.Name{
 					{Schema: "s", Name: "T"}, {Name: "*"}, {Name: long}, {Schema: long, Name: "u"}, {Name: `it's.\`}}))
 				var got []string
-				for name := range s.events("uet") {
+				for name := range events(s, "uet") {
 					got = append(got, name)
 				}
 				if slices.Sort(got); !slices.Equal(got, want) {
@@ -116,62 +117,62 @@ func TestWriteEvents(t *testing.T) {
 }
 
 func TestGenericMergesNullAndEmptyNames(t *testing.T) {
-	s := newStation(t, testdb.SQLite(t))
-	s.Signals = dialect.SignalsFor(parser.Generic)
-	s.exec(oracleEvents)
-	seen := history{}
+	s := dialecttest.NewClient(t, testdb.SQLite(t))
+	s.Signals = known.Generic.Signals()
+	s.Exec(oracleEvents)
+	seen := dialecttest.History{}
 	for _, schema := range []string{"''", "null", "''", "null"} {
-		s.exec("insert into uet values (1, '2030-01-01', '', '', " + schema + ", 't', '')")
-		seen.fresh(s, "schema "+schema, s.events("uet")["t"])
+		s.Exec("insert into uet values (1, '2030-01-01', '', '', " + schema + ", 't', '')")
+		seen.Fresh(s, "schema "+schema, events(s, "uet")["t"])
 	}
-	_, err := s.ReadTriggers(s.ctx, s.c)
-	s.fails(err, "generic")
+	_, err := s.ReadTriggers(s.Ctx, s.Conn)
+	s.Fails(err, "generic")
 }
 
 func TestEventTableNameIsQuoted(t *testing.T) {
-	eachStation(t, func(s *station) {
+	dialecttest.EachClient(t, func(s *dialecttest.Client) {
 		const odd = "\"A `b\"\"; drop table kept; --\""
-		s.exec("create table kept (n int)")
+		s.Exec("create table kept (n int)")
 		for range 2 {
-			s.apply(s.PlanEvents(s.ctx, s.c, odd))
-			s.ok(s.WriteEvents(s.ctx, s.c, odd, bareNames("t")))
+			s.MustApply(s.PlanEvents(s.Ctx, s.Conn, odd))
+			s.OK(s.WriteEvents(s.Ctx, s.Conn, odd, dialecttest.BareNames("t")))
 		}
-		if deleted, err := s.Prune(s.ctx, s.c, odd); deleted != 1 || s.events(odd)["t"] == "" {
+		if deleted, err := s.Prune(s.Ctx, s.Conn, odd); deleted != 1 || events(s, odd)["t"] == "" {
 			s.Errorf("pruned %d, %v", deleted, err)
 		}
-		s.apply(s.PlanDrop(s.ctx, s.c, odd, false))
-		_, err := s.Resolve(s.ctx, s.c, odd)
-		s.fails(err, "does not exist")
-		if _, err = s.PlanDrop(s.ctx, s.c, "kept", false); !errors.Is(err, dialect.ErrNotOurs) {
+		s.MustApply(s.PlanDrop(s.Ctx, s.Conn, odd, false))
+		_, err := s.Resolve(s.Ctx, s.Conn, odd)
+		s.Fails(err, "does not exist")
+		if _, err = s.PlanDrop(s.Ctx, s.Conn, "kept", false); !errors.Is(err, dialect.ErrNotOurs) {
 			s.Errorf("dropping the user's table gave %v", err)
 		}
 	})
 }
 
 func TestNewerTableFormat(t *testing.T) {
-	eachStation(t, func(s *station) {
-		ch, err := s.PlanEvents(s.ctx, s.c, "uet")
-		s.ok(err)
-		s.exec(strings.Replace(ch.Steps[0][0], "format_1", "format_2", 1))
-		_, err = s.PlanEvents(s.ctx, s.c, "uet")
-		s.fails(err, "has format 2")
+	dialecttest.EachClient(t, func(s *dialecttest.Client) {
+		ch, err := s.PlanEvents(s.Ctx, s.Conn, "uet")
+		s.OK(err)
+		s.Exec(strings.Replace(ch.Steps[0][0], "format_1", "format_2", 1))
+		_, err = s.PlanEvents(s.Ctx, s.Conn, "uet")
+		s.Fails(err, "has format 2")
 	})
 }
 
 func TestEventRowTakesAnothersPlace(t *testing.T) {
-	eachStation(t, func(s *station) {
-		s.exec(oracleEvents)
+	dialecttest.EachClient(t, func(s *dialecttest.Client) {
+		s.Exec(oracleEvents)
 		for _, day := range []string{"01", "02", "09"} {
-			s.event(day, "t")
+			event(s, day, "t")
 		}
-		seen := history{}
+		seen := dialecttest.History{}
 		changes := []string{"Other = ''", "UpdateTime = '2030-01-03'", "Other = 'run 1'", "Other = 'run 2'"}
-		if s.pick("exact", "", "") != "" {
+		if s.Pick("exact", "", "") != "" {
 			changes = append(changes, "Other = Other")
 		}
 		for _, change := range changes {
-			s.exec("update uet set " + change + " where UpdateTime between '2030-01-02' and '2030-01-08'")
-			seen.fresh(s, change, s.events("uet")["t"])
+			s.Exec("update uet set " + change + " where UpdateTime between '2030-01-02' and '2030-01-08'")
+			seen.Fresh(s, change, events(s, "uet")["t"])
 		}
 	})
 }

@@ -1,11 +1,20 @@
 package dialect
 
-import "github.com/freshsql/freshsql/parser"
+import (
+	"strings"
+
+	"github.com/freshsql/freshsql/internal/catalog"
+	"github.com/freshsql/freshsql/parser"
+)
 
 // Traits are how one kind of database behaves, as far as the cache must know.
 type Traits struct {
 	// Name is the database's, for messages.
 	Name string
+	// Words are what cache_dialect may call it. The first is the usual one.
+	Words []string
+	// Drivers is part of the import path of the drivers that serve only this database, or "".
+	Drivers string
 	// Syntax is how its SQL is read.
 	Syntax parser.Dialect
 	// Mute is set if nothing can be asked of it: no identity, catalog or transaction state.
@@ -45,4 +54,14 @@ type Traits struct {
 	ErrorsRollBack bool
 	// SavepointBegins is set if a savepoint outside a transaction begins one.
 	SavepointBegins bool
+
+	// ClockWordQuery returns a query that has a row if the column holds a text that, used
+	// in this way, may be a word such as "now". It is nil if no text names the clock.
+	ClockWordQuery func(catalog.TextColumn) string
 }
+
+// ClockWordSelect starts each ClockWordQuery.
+const ClockWordSelect = "select 1 as freshsql_clock_word from "
+
+// IsClockWordQuery reports whether a ClockWordQuery made the text.
+func IsClockWordQuery(text string) bool { return strings.HasPrefix(text, ClockWordSelect) }

@@ -42,11 +42,14 @@ func (pl *Planner) planClockScans(p *Plan, b *Basis, e *catalog.Effects, text st
 			p.Refusal = reason.ReadsClock
 		}
 	}
+	if e.TextColumns != nil && b.Traits.ClockWordQuery == nil {
+		p.Refusal = reason.ReadsClock
+	}
 	for _, column := range e.TextColumns {
 		if p.Refusal != reason.None {
 			return
 		}
-		scan := ClockScan{Text: dialect.ClockWordQuery(b.Traits.Syntax, column)}
+		scan := ClockScan{Text: b.Traits.ClockWordQuery(column)}
 		if scan.plan = pl.Statement(b, scan.Text).Plan; scan.plan.Refusal != reason.None {
 			p.Refusal = reason.ReadsClock
 		}

@@ -12,11 +12,11 @@ import (
 
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/dialect"
+	"github.com/freshsql/freshsql/internal/dialect/known"
 	"github.com/freshsql/freshsql/internal/memo"
 	"github.com/freshsql/freshsql/internal/plan"
 	"github.com/freshsql/freshsql/internal/warn"
 	"github.com/freshsql/freshsql/invalidate"
-	"github.com/freshsql/freshsql/parser"
 )
 
 // Settings are what one cache's sessions have in common.
@@ -69,7 +69,7 @@ func NewSource(settings Settings) *Source {
 	src := &Source{Settings: settings, histories: memo.New[pastSession](settings.Budget / 2)}
 	src.spare.source, src.spare.turn = src, make(chan struct{}, 1)
 	src.undetected = invalidate.NewMonitor(invalidate.Options{
-		Counters: src.Counters, Dialect: dialect.For(parser.Generic), Self: true, Log: src.Log.Logger,
+		Counters: src.Counters, Dialect: known.Generic, Self: true, Log: src.Log.Logger,
 	})
 	return src
 }
@@ -129,14 +129,14 @@ func (s *Session) use(m *invalidate.Monitor) {
 
 // evidentDialect returns nil if the database must be asked what it is.
 func (src *Source) evidentDialect() dialect.Dialect {
-	kind, evident := dialect.Named(src.Dialect)
+	d, evident := known.Named(src.Dialect)
 	if !evident {
-		kind, evident = dialect.Evident(src.Connector.Driver())
+		d, evident = known.Evident(src.Connector.Driver())
 	}
 	if !evident {
 		return nil
 	}
-	return dialect.For(kind)
+	return d
 }
 
 func (src *Source) monitorFor(ctx context.Context, first dialect.Conn) (*invalidate.Monitor, error) {
@@ -145,11 +145,10 @@ func (src *Source) monitorFor(ctx context.Context, first dialect.Conn) (*invalid
 	}
 	d := src.evidentDialect()
 	if d == nil {
-		kind, err := dialect.Detect(ctx, first, src.Connector.Driver())
-		if err != nil {
+		var err error
+		if d, err = known.Detect(ctx, first, src.Connector.Driver()); err != nil {
 			return nil, err
 		}
-		d = dialect.For(kind)
 	}
 	watches, err := src.Watches(d)
 	if err != nil {

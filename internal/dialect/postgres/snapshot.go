@@ -1,0 +1,100 @@
+package postgres
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/freshsql/freshsql/internal/dialect"
+)
+
+func snapshotQuery(positions string) string {
+	return `select pg_catalog.concat_ws(' ',
+	case when pg_catalog.pg_is_in_recovery() then ` + positions + ` else pg_catalog.txid_current_snapshot()::text end,
+	` + reloadedSQL + `, ` + serverSQL + `)`
+}
+
+// The position of replay is read first, so that no record can slip between the two.
+const positionsSQL = `pg_catalog.concat(pg_catalog.pg_last_wal_replay_lsn() - '0/0', '=', pg_catalog.pg_last_wal_receive_lsn() - '0/0')`
+
+var (
+	withPositions    = snapshotQuery(positionsSQL)
+	withoutPositions = snapshotQuery(`'0='`)
+)
+
+// refusesPositions reports whether a server will not tell its position of replay,
+// as Aurora's readers do not.
+func refusesPositions(err error) bool {
+	const unsupported, undefined, forbidden, internal = "0A000", "42883", "42501", "XX000"
+	state := dialect.SQLState(err)
+	return state == unsupported || state == undefined || state == forbidden || state == internal
+}
+
+func (database) NewSnapshotReader() dialect.SnapshotReader { return &snapshotReader{} }
+
+type snapshotReader struct {
+	statement   driver.StmtQueryContext // nil until it is prepared
+	noPositions bool
+}
+
+// Read asks the question. lib/pq would have it parsed each time, so there it is
+// prepared, unless a pooler may lose the statement or pin the connection for it.
+func (r *snapshotReader) Read(ctx context.Context, c dialect.Conn, id *dialect.Identity) (dialect.Snapshot, error) {
+	answer, err := r.ask(ctx, c, id.Backend != nil && c.PQ && c.Known)
+	if refusesPositions(err) && !r.noPositions {
+		*r = snapshotReader{noPositions: true}
+		answer, err = r.ask(ctx, c, false)
+	}
+	if err != nil {
+		return dialect.Snapshot{}, err
+	}
+	return parseSnapshot(answer)
+}
+
+func (r *snapshotReader) ask(ctx context.Context, c dialect.Conn, prepare bool) (string, error) {
+	const deallocated = "26000"
+	query := withPositions
+	if r.noPositions {
+		query = withoutPositions
+	}
+	if preparer, ok := c.Real.(driver.ConnPrepareContext); ok && prepare && r.statement == nil {
+		statement, err := preparer.PrepareContext(ctx, query)
+		if err != nil {
+			return "", err
+		}
+		r.statement, _ = statement.(driver.StmtQueryContext)
+	}
+	if r.statement != nil {
+		rows, err := dialect.ReadRows(r.statement.QueryContext(ctx, nil))
+		if err == nil {
+			return rows[0][0], nil
+		} else if dialect.SQLState(err) != deallocated {
+			return "", err
+		}
+		r.statement = nil
+	}
+	return c.Value(ctx, query)
+}
+
+func parseSnapshot(answer string) (s dialect.Snapshot, err error) {
+	position, rest, _ := strings.Cut(answer, " ")
+	reloaded, server, _ := strings.Cut(rest, " ")
+	s.Server = server
+	if s.Reloaded, err = strconv.ParseInt(reloaded, 10, 64); err != nil {
+		return s, fmt.Errorf("unexpected snapshot: %w", err)
+	}
+	if replayed, received, standby := strings.Cut(position, "="); standby {
+		s.Standby, s.Lagging = true, replayed != received
+		s.Progress, err = strconv.ParseUint(replayed, 10, 64)
+		return s, err
+	}
+	_, rest, _ = strings.Cut(position, ":")
+	xmax, running, _ := strings.Cut(rest, ":")
+	s.Progress, err = strconv.ParseUint(xmax, 10, 64)
+	if running != "" {
+		s.Progress -= uint64(strings.Count(running, ",")) + 1
+	}
+	return s, err
+}
