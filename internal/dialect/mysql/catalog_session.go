@@ -8,7 +8,7 @@ import (
 	"github.com/freshsql/freshsql/internal/dialect"
 )
 
-// A sessionSettings has the settings that would truncate or reformat the catalog, or make
+// sessionSettings are those that would truncate or reformat the catalog, or make
 // reading it wait.
 type sessionSettings struct {
 	mode, selectLimit, charset, quotes, lockWait, maxErrors string
@@ -39,7 +39,7 @@ func (s sessionSettings) hasDefaults() bool {
 	return s.selectLimit == noLimit && s.charset == "utf8mb4" && s.quotes == "1" && usualModes.MatchString(s.mode)
 }
 
-// withDefaults runs f with those settings neutral.
+// withDefaults runs f with each of these settings at a harmless value.
 func (s sessionSettings) withDefaults(ctx context.Context, c dialect.Conn, f func() error) error {
 	// MariaDB warns of each broken view, which must not crowd out what queryComplete looks for.
 	const set = "set session sql_mode = %s, sql_select_limit = %s, character_set_results = %s, sql_quote_show_create = %s, " +

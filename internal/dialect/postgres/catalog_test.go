@@ -136,8 +136,8 @@ func TestPostgresLockHidesOnlyWhatNeedsIt(t *testing.T) {
 
 func TestPostgresCatalogOfMoreViewsThanTheLockTableHolds(t *testing.T) {
 	t.Parallel()
-	const views = 4000
-	server := testdb.StartPostgres(t, "max_connections=10", "max_prepared_transactions=0")
+	const views = 2000
+	server := testdb.StartPostgres(t, "max_connections=10", "max_prepared_transactions=0", "max_locks_per_transaction=32")
 	in := dialecttest.Inspect(t, server.NewDatabase(t, "pq"), fmt.Sprintf(`do $$begin for i in 1..%d loop
 		execute format('create view v%%s as select 1', i);
 		execute format('create table t%%s (n int check (n > 0))', i); commit; end loop; end$$`, views))
