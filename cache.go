@@ -27,10 +27,10 @@ import (
 
 // How cache_size is shared out, in 64ths.
 const (
-	storeShare    = 51
+	storeShare    = 50
 	frontShare    = 8
 	planShare     = 2
-	counterShare  = 1
+	counterShare  = 2
 	identityShare = 1
 	statsShare    = 1
 )

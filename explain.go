@@ -78,6 +78,11 @@ func (c *Cache) explain(ctx context.Context, s *session.Session, call plan.Call)
 	if r.Plan.Purge == nil {
 		x.Invalidates = invalidatedBy(e)
 	}
+	if (x.Cacheable || len(e.Writes) > 0 && !e.WritesAll) && r.MaxAge == 0 {
+		for _, d := range b.Template(call.Text, e).Describe(call.Args) {
+			x.Footprints = append(x.Footprints, Footprint{d.Table.String(), d.Columns, d.Conditions, d.Fallback})
+		}
+	}
 	if why == reason.NotARead && e.Statements > 1 {
 		why = reason.SeveralStatements
 	}

@@ -1,6 +1,7 @@
 package freshsql
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,9 @@ type Explanation struct {
 	Tier string `json:"tier,omitempty"`
 	// Invalidates lists the tables whose results the statement drops, or "*" for all.
 	Invalidates []string `json:"invalidates,omitempty"`
+	// Footprints says which rows and columns the statement reads or writes. A write
+	// drops only the results that have a footprint which overlaps one of its own.
+	Footprints []Footprint `json:"footprints,omitempty"`
 	// ReadOnly is set for a query that was followed to the end, and that neither
 	// writes, locks, nor calls a function that differs from call to call, clocks aside.
 	ReadOnly bool `json:"read_only"`
@@ -41,6 +45,17 @@ type Dependency struct {
 	Watches []string `json:"watches,omitempty"`
 }
 
+// A Footprint is the part of a table that one use of it touches.
+type Footprint struct {
+	Table string `json:"table"`
+	// Columns is nil for all of them.
+	Columns []string `json:"columns"`
+	// Conditions hold for each row, and have ? for each value.
+	Conditions []string `json:"conditions,omitempty"`
+	// Fallback says what made the footprint wider than the statement suggests.
+	Fallback string `json:"fallback,omitempty"`
+}
+
 // String spells the explanation out, one fact to a line.
 func (x Explanation) String() string {
 	lines := []string{"cacheable"}
@@ -55,6 +70,9 @@ func (x Explanation) String() string {
 		lines = append(lines, "invalidates: every result")
 	case len(x.Invalidates) > 0:
 		lines = append(lines, "invalidates: "+strings.Join(x.Invalidates, ", "))
+	}
+	for _, f := range x.Footprints {
+		lines = append(lines, f.describe())
 	}
 	if x.Cacheable {
 		lines = append(lines, "lifetime: "+x.describeLifetime(), "tier: "+x.Tier)
@@ -85,6 +103,22 @@ func (d Dependency) describe() string {
 		line += ", watched by " + strings.Join(d.Watches, " and ")
 	case !d.View:
 		line += ", not watched"
+	}
+	return line
+}
+
+func (f Footprint) describe() string {
+	columns := "all columns"
+	if f.Columns != nil {
+		columns = cmp.Or(strings.Join(f.Columns, ", "), "no column")
+	}
+	rows := "any row"
+	if len(f.Conditions) > 0 {
+		rows = "rows where " + strings.Join(f.Conditions, " and ")
+	}
+	line := "footprint: " + f.Table + " (" + columns + "), " + rows
+	if f.Fallback != "" {
+		line += "; widened by " + f.Fallback
 	}
 	return line
 }

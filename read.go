@@ -11,7 +11,6 @@ import (
 	"github.com/freshsql/freshsql/internal/session"
 	"github.com/freshsql/freshsql/internal/shared"
 	"github.com/freshsql/freshsql/invalidate"
-	"github.com/freshsql/freshsql/tiered"
 )
 
 // maxStarts bounds how often a read starts again, after a change of catalog or
@@ -33,6 +32,7 @@ type sender func(context.Context) (driver.Rows, error)
 
 func (c *Cache) newRead(ctx context.Context, s *session.Session, call plan.Call) read {
 	r := read{cache: c, session: s, Read: session.Read{Call: call, Options: session.OptionsOf(ctx), Start: clock.Now()}}
+	r.request = results.Request{Call: call, Session: s, Start: r.Start}
 	s.Begin(ctx, r.Start)
 	return r
 }
@@ -79,7 +79,7 @@ func (r *read) lookUp(ctx context.Context) (*results.Entry, *results.Fill, reaso
 		}
 		e, why := r.cache.results.Find(&r.request)
 		if e != nil {
-			if why = r.confirm(ctx, &e.Meta); why == reason.None {
+			if why = r.confirm(ctx, e); why == reason.None {
 				return e, nil, why
 			}
 		}
@@ -107,13 +107,13 @@ func (r *read) planAndKey(ctx context.Context) (why reason.Reason) {
 	if why = r.session.PlanRead(ctx, &r.Read); why != reason.None {
 		return why
 	}
-	r.request.Plan, r.request.Start, r.request.MaxAge = r.Plan, r.Start, r.MaxAge
+	r.request.Plan, r.request.MaxAge, r.request.Loose = r.Plan, r.MaxAge, r.Private || r.Scope != ""
 	r.request.Material, why = r.session.AppendKey(ctx, r.request.Material[:0], &r.Read)
 	return why
 }
 
 // confirm brings the counters and the catalog up to date, and judges a result again.
-func (r *read) confirm(ctx context.Context, result *tiered.Meta) reason.Reason {
+func (r *read) confirm(ctx context.Context, result *results.Entry) reason.Reason {
 	s, backoff := r.session, &r.Plan.History.Backoff
 	watches := s.WatchesOf(&r.Read)
 	if !s.Conn.Sync(ctx, watches, invalidate.BeforeHit, r.Start) {
@@ -151,7 +151,7 @@ func (r *read) miss(ctx context.Context) (e *results.Entry, fill *results.Fill, 
 		return nil, nil, reason.None
 	}
 	r.cache.results.ReserveOnce(s.Traits().BuiltinSize)
-	e, claimed := r.cache.results.Claim(ctx, &r.request, r.Call, s.WaitAllowance(&r.Read), func(leader *tiered.Meta) bool {
+	e, claimed := r.cache.results.Claim(ctx, &r.request, s.WaitAllowance(&r.Read), func(leader *results.Entry) bool {
 		return r.confirm(ctx, leader) == reason.None
 	})
 	if claimed == nil {

@@ -168,7 +168,7 @@ func (b byColumn) Close() error      { return b.st.rows.Close() }
 
 func (b byColumn) Next([]driver.Value) error {
 	st, rows := b.st, b.st.rows.(driver.RowsColumnScanner)
-	if err := rows.NextRow(); err != nil || st.fill == nil && st.check == nil {
+	if err := rows.NextRow(); err != nil || !st.isRecording() && len(st.returned) >= st.awaited {
 		return err
 	}
 	if st.row == nil {
@@ -181,6 +181,7 @@ func (b byColumn) Next([]driver.Value) error {
 				st.why = reason.OddResult
 			}
 			st.stopRecording(true)
+			st.awaited, st.returned = 0, nil
 			break
 		}
 		st.row[i] = st.cell.value

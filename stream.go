@@ -1,14 +1,17 @@
 package freshsql
 
 import (
+	"bytes"
 	"context"
 	"database/sql/driver"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/codec"
+	"github.com/freshsql/freshsql/internal/footprint"
 	"github.com/freshsql/freshsql/internal/plan"
 	"github.com/freshsql/freshsql/internal/reason"
 	"github.com/freshsql/freshsql/internal/results"
@@ -36,6 +39,9 @@ type stream struct {
 	// unproven is set if the rows may not be stored, though recording shows whether they could be.
 	unproven bool
 	outcome  session.Outcome
+	// returned has the first rows of a write that awaits so many, for their keys.
+	returned [][]driver.Value
+	awaited  int
 
 	// rows are the driver's own. If they scan for themselves, row holds their current
 	// values, which pass through cell.
@@ -129,6 +135,7 @@ func (st *stream) open(send sender) (_ context.Context, rows driver.Rows, err er
 	}
 	// sqlmw has no hook for NextResultSet, where later statements report errors.
 	st.rows, st.opened, st.outcome.Unseen = rows, true, st.plan.Several
+	st.awaited, _ = st.plan.Template.Awaits()
 	s.ResultOpened()
 	return st, rows, nil
 }
@@ -203,6 +210,9 @@ func (st *stream) next(rows driver.Rows, dest []driver.Value) error {
 func isEnd(err error) bool { return err == io.EOF } //nolint:errorlint // a wrapped EOF is a broken connection
 
 func (st *stream) record(row []driver.Value) {
+	if len(st.returned) < st.awaited {
+		st.returned = append(st.returned, cloneRow(row))
+	}
 	if st.check != nil {
 		st.check.recorder.Add(row)
 	}
@@ -214,6 +224,16 @@ func (st *stream) record(row []driver.Value) {
 		st.noteRecorderError()
 		st.dropFill(true)
 	}
+}
+
+func cloneRow(row []driver.Value) []driver.Value {
+	row = slices.Clone(row)
+	for i, value := range row {
+		if lent, ok := value.([]byte); ok {
+			row[i] = bytes.Clone(lent)
+		}
+	}
+	return row
 }
 
 func (st *stream) noteRecorderError() {
@@ -238,7 +258,9 @@ func (st *stream) close(rows driver.Rows) (err error) {
 			st.outcome.Err = session.ErrPanicked
 		}
 		st.dropFill(st.outcome.Err == nil)
-		s.ResultClosed()
+		if s.ResultClosed(); st.outcome.Err == nil && st.returned != nil {
+			s.Narrow(st.plan, footprint.Returned{Rows: st.returned})
+		}
 		s.After(st.Context, st.plan, st.outcome)
 		st.count()
 		if st.check != nil && st.ended && st.outcome.Err == nil {

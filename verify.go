@@ -8,6 +8,8 @@ import (
 
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/codec"
+	"github.com/freshsql/freshsql/internal/footprint"
+	"github.com/freshsql/freshsql/internal/plan"
 	"github.com/freshsql/freshsql/internal/reason"
 	"github.com/freshsql/freshsql/internal/results"
 	"github.com/freshsql/freshsql/internal/stats"
@@ -31,8 +33,14 @@ func (r *read) verification(hit *results.Entry) *verification {
 	}
 	v := &verification{read: *r, entry: hit}
 	v.request.Material = slices.Clone(r.request.Material)
+	// The caller may change its arguments once Query has returned.
+	v.request.Session = fixedFootprints(r.session.Footprints(r.Call, r.Plan, r.request.Loose))
 	return v
 }
+
+type fixedFootprints []footprint.Footprint
+
+func (f fixedFootprints) Footprints(plan.Call, *plan.Plan, bool) []footprint.Footprint { return f }
 
 // conclude is called once the database's rows are closed.
 func (v *verification) conclude(ctx context.Context) {
@@ -74,5 +82,5 @@ func (v *verification) stillValid(ctx context.Context) bool {
 	s := v.session
 	s.Conn.Allowance = s.Conn.Allowance.Renewed()
 	return s.CanAsk() && s.Conn.SyncAfter(ctx, v.Plan.Watches, clock.Now()) && s.Conn.CheckSchema(ctx, clock.Now()) &&
-		s.PlanIsCurrent(v.Plan) && v.cache.results.Judge(&v.request, &v.entry.Meta) == reason.None
+		s.PlanIsCurrent(v.Plan) && v.cache.results.Judge(&v.request, v.entry) == reason.None
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 
 	"github.com/freshsql/freshsql/internal/clock"
+	"github.com/freshsql/freshsql/internal/footprint"
 	"github.com/freshsql/freshsql/internal/plan"
 	"github.com/freshsql/freshsql/internal/session"
 )
@@ -25,6 +26,10 @@ func (c *conn) exec(ctx context.Context, call plan.Call, send func() (driver.Res
 	if outcome.Err = err; err == nil && sending.Plan.Plain {
 		n, err := result.RowsAffected()
 		outcome.Rows = err == nil && n > 0
+		if _, awaited := sending.Plan.Template.Awaits(); awaited && outcome.Rows {
+			id, err := result.LastInsertId()
+			s.Narrow(sending.Plan, footprint.Returned{InsertID: id, HasInsertID: err == nil})
+		}
 	}
 	return result, err
 }

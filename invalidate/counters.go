@@ -46,6 +46,8 @@ type tally struct {
 type Counter struct {
 	changed, purged atomic.Uint64
 
+	changes changes
+
 	id   uint32
 	name catalog.Name // zero unless the counter is one table's
 
@@ -73,16 +75,21 @@ type Counters struct {
 	lastID          uint32
 	groupIDs        map[string]*Group
 	groupRoom       int
-	held            map[*Writes]struct{}
+	// listing are the tables whose changes are listed, and listRoom the bytes left for that.
+	listing  []*Counter
+	listRoom int
+	held     map[*Writes]struct{}
 }
 
 // NewCounters returns counters that take about budget bytes at most.
 func NewCounters(budget int) *Counters {
-	const counterSize = 256
+	const counterSize = 352
+	budget /= 2
 	c := &Counters{
 		epoch:     &Counter{},
 		groupIDs:  map[string]*Group{},
 		groupRoom: budget / 4,
+		listRoom:  budget,
 		held:      map[*Writes]struct{}{},
 	}
 	c.tables.limit = budget * 5 / 8 / counterSize
@@ -166,10 +173,19 @@ func (c *Counters) moveHere(cause *Cause, counters ...*Counter) {
 }
 
 func (c *Counters) moveLocked(cause *Cause, counters ...*Counter) {
+	written := make([]hold, len(counters))
+	for i, counter := range counters {
+		written[i].counter = counter
+	}
+	c.movePartsLocked(cause, written)
+}
+
+func (c *Counters) movePartsLocked(cause *Cause, written []hold) {
 	tick := c.ticks.Load() + 1
-	for _, counter := range counters {
-		counter.settled = tick
-		if counter.holds == 0 {
+	for _, w := range written {
+		counter := w.counter
+		c.listLocked(counter, tick, w.parts)
+		if counter.settled = tick; counter.holds == 0 {
 			counter.changed.Store(tick)
 		}
 		if cause.Purges {

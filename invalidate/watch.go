@@ -9,6 +9,7 @@ import (
 
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/clock"
+	"github.com/freshsql/freshsql/internal/footprint"
 )
 
 // A Watch finds out about writes from elsewhere, and moves the counters of what they
@@ -157,6 +158,9 @@ func (b *Base) DropAll() {
 func (b *Base) Drop(in *catalog.Catalog, tables []catalog.Name) {
 	b.Counters.Report(b.cause, in, tables)
 }
+
+// DropParts drops the results that overlap the footprints. It follows no trigger or cascade.
+func (b *Base) DropParts(written []footprint.Footprint) { b.Counters.ReportParts(b.cause, written) }
 
 // coverages numbers every coverage of every watch, so that none is seen twice.
 var coverages atomic.Uint64

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/freshsql/freshsql/internal/clock"
+	"github.com/freshsql/freshsql/internal/footprint"
 )
 
 // A Change is what one statement may write.
@@ -28,13 +29,17 @@ func (c *Change) Any() bool { return c.All || len(c.Tables) > 0 }
 //
 // TestWriteInFlight holds the writer after step 1.
 type Writes struct {
-	of          *Counters
-	tables      []*Counter
-	held        int // how many of tables are in flight
+	of *Counters
+	// written has what the statements before the latest wrote, once for each table.
+	written []hold
+	// The latest statement's footprints are kept apart, since they may yet be narrowed.
+	latest      []*Counter
+	footprints  []footprint.Footprint
+	held        []hold
 	ddl, opaque bool
 	schemas     uint64 // of.schemas from before the first write was planned
 
-	widened bool // guarded by of.mu
+	widened *hold // of the epoch; guarded by of.mu
 }
 
 // NewWrites returns an empty set.
@@ -43,52 +48,86 @@ func (c *Counters) NewWrites() *Writes { return &Writes{of: c} }
 // Schemas returns what Add needs. Call it before planning the write.
 func (c *Counters) Schemas() uint64 { return c.schemas.Load() }
 
-// Add notes a statement's writes.
-func (w *Writes) Add(change *Change, schemas uint64) {
-	if len(w.tables) == 0 {
+// Add notes a statement's writes. A table without a footprint counts whole.
+func (w *Writes) Add(change *Change, footprints []footprint.Footprint, schemas uint64) {
+	if !w.Any() {
 		w.schemas = schemas
 	}
 	w.ddl, w.opaque = w.ddl || change.DDL, w.opaque || change.Opaque
+	w.settleLatest()
 	// Past this many, searching for duplicates would take quadratic time.
 	const limit = 2048
-	if change.All || len(w.tables)+len(change.Tables) > limit {
+	if change.All || len(w.written)+len(change.Tables) > limit {
 		w.AddAll()
-		return
-	}
-	for _, table := range change.Tables {
-		w.add(table)
+	} else {
+		w.latest, w.footprints = change.Tables, footprints
 	}
 }
 
 // AddAll notes that any table may have been written.
-func (w *Writes) AddAll() { w.add(w.of.epoch) }
+func (w *Writes) AddAll() { w.written = add(w.written, w.of.epoch, nil) }
 
-func (w *Writes) add(counter *Counter) {
-	if !slices.Contains(w.tables, counter) {
-		w.tables = append(w.tables, counter)
+// Narrow replaces the footprints of the latest statement, once that has told more.
+func (w *Writes) Narrow(narrow func([]footprint.Footprint) []footprint.Footprint) {
+	w.footprints = narrow(w.footprints)
+}
+
+func (w *Writes) settleLatest() {
+	w.written, w.latest, w.footprints = w.withLatest(w.written), nil, nil
+}
+
+func (w *Writes) withLatest(written []hold) []hold {
+	for _, counter := range w.latest {
+		written = add(written, counter, partsOf(counter, w.footprints))
 	}
+	return written
+}
+
+// add changes no slice of parts, since readers may be looking at it.
+func add(written []hold, counter *Counter, parts []footprint.Part) []hold {
+	// Past this many parts of one table, a long transaction's are joined.
+	const maxParts = 16
+	i := slices.IndexFunc(written, func(h hold) bool { return h.counter == counter })
+	if i < 0 {
+		return append(written, hold{counter, parts})
+	}
+	if parts == nil || written[i].parts == nil {
+		written[i].parts = nil
+		return written
+	}
+	for parts = slices.Concat(written[i].parts, parts); len(parts) > maxParts; parts = parts[:len(parts)-1] {
+		last := len(parts) - 1
+		parts[last-1] = footprint.Union(parts[last-1], parts[last])
+	}
+	written[i].parts = parts
+	return written
 }
 
 // Any reports whether there are writes.
-func (w *Writes) Any() bool { return len(w.tables) > 0 }
+func (w *Writes) Any() bool { return len(w.written)+len(w.latest) > 0 }
 
 // All reports whether any table may have been written.
-func (w *Writes) All() bool { return slices.Contains(w.tables, w.of.epoch) }
+func (w *Writes) All() bool {
+	return slices.ContainsFunc(w.written, func(h hold) bool { return h.counter == w.of.epoch })
+}
 
 // Held reports whether the writes are in flight.
-func (w *Writes) Held() bool { return w.held > 0 }
+func (w *Writes) Held() bool { return w.held != nil }
 
-// Hold stops hits and fills on the tables added so far, until Release.
+// Hold stops the hits on all that has been added so far, until Release.
 func (w *Writes) Hold() {
-	c := w.of
+	c, earlier := w.of, w.held
+	w.held = w.withLatest(slices.Clone(w.written))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, counter := range w.tables[w.held:] {
-		counter.holdLocked()
+	for i := range w.held {
+		w.held[i].beginLocked()
 	}
-	w.held = len(w.tables)
+	for i := range earlier {
+		earlier[i].endLocked()
+	}
 	c.held[w] = struct{}{}
-	if w.schemas != c.schemas.Load() {
+	if w.Outdated() {
 		w.widenLocked()
 	}
 }
@@ -96,16 +135,16 @@ func (w *Writes) Hold() {
 // widenLocked is for a write that was planned under an older catalog: it may
 // fire a trigger that it knew nothing of.
 func (w *Writes) widenLocked() {
-	if !w.widened {
-		w.widened = true
-		w.of.epoch.holdLocked()
+	if w.widened == nil {
+		w.widened = &hold{counter: w.of.epoch}
+		w.widened.beginLocked()
 	}
 }
 
 // Release moves the counters, other servers' too, and ends the hold. The writes stay noted.
 func (w *Writes) Release(sending clock.Allowance) {
 	c := w.of
-	if c.Peers != nil {
+	if w.settleLatest(); c.Peers != nil {
 		c.Peers.Note(w.Report())
 		defer func() { _ = c.Peers.Send(sending) }() // the write has succeeded whatever that does
 	}
@@ -119,10 +158,10 @@ func (w *Writes) Release(sending clock.Allowance) {
 	switch {
 	case w.ddl:
 		c.moveLocked(Schema, c.epoch)
-	case w.widened:
+	case w.widened != nil:
 		c.moveLocked(Write, c.epoch)
 	default:
-		c.moveLocked(Write, w.tables...)
+		c.movePartsLocked(Write, w.written)
 	}
 	w.endLocked()
 }
@@ -135,7 +174,11 @@ func (w *Writes) Report() Report {
 	if w.ddl || w.Outdated() {
 		return Report{All: true, Purge: w.ddl}
 	}
-	return reportOf(w.tables, false)
+	counters := slices.Clone(w.latest)
+	for _, h := range w.written {
+		counters = append(counters, h.counter)
+	}
+	return reportOf(counters, false)
 }
 
 // Cancel ends the hold of a statement that was never sent.
@@ -146,33 +189,25 @@ func (w *Writes) Cancel() {
 }
 
 func (w *Writes) endLocked() {
-	for _, counter := range w.tables[:w.held] {
-		counter.releaseLocked()
+	for i := range w.held {
+		w.held[i].endLocked()
 	}
-	if w.widened {
-		w.of.epoch.releaseLocked()
+	if w.widened != nil {
+		w.widened.endLocked()
 	}
-	w.held, w.widened = 0, false
+	w.held, w.widened = nil, nil
 	delete(w.of.held, w)
 }
 
 // Clone returns the same writes, not held.
 func (w *Writes) Clone() *Writes {
-	return &Writes{of: w.of, tables: slices.Clone(w.tables), ddl: w.ddl, opaque: w.opaque, schemas: w.schemas}
+	return &Writes{of: w.of, written: w.withLatest(slices.Clone(w.written)), ddl: w.ddl, opaque: w.opaque, schemas: w.schemas}
 }
 
 // Reset forgets writes that are not held.
-func (w *Writes) Reset() { w.tables, w.ddl, w.opaque = w.tables[:0], false, false }
-
-func (c *Counter) holdLocked() {
-	c.holds++
-	c.changed.Store(inFlight)
-}
-
-func (c *Counter) releaseLocked() {
-	if c.holds--; c.holds == 0 {
-		c.changed.Store(c.settled)
-	}
+func (w *Writes) Reset() {
+	clear(w.written)
+	w.written, w.latest, w.footprints, w.ddl, w.opaque = w.written[:0], nil, nil, false, false
 }
 
 // install makes a new catalog current through swap, which gets a number for it.
@@ -180,8 +215,9 @@ func (c *Counters) install(swap func(number uint64)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// No entry may be judged by the new catalog before the epoch has moved.
-	c.epoch.holdLocked()
-	defer c.epoch.releaseLocked()
+	all := hold{counter: c.epoch}
+	all.beginLocked()
+	defer all.endLocked()
 	swap(c.schemas.Load() + 1)
 	c.schemas.Add(1)
 	for w := range c.held {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/clock"
+	"github.com/freshsql/freshsql/internal/footprint"
 	"github.com/freshsql/freshsql/internal/tuning"
 )
 
@@ -22,7 +23,8 @@ type History struct {
 
 	took      atomic.Int64
 	fruitless atomic.Bool
-	scan      *scanHistory // nil unless the plan is a ClockScan's
+	template  atomic.Pointer[*footprint.Template] // nil until it is needed
+	scan      *scanHistory                        // nil unless the plan is a ClockScan's
 }
 
 // The values of History.Stepping.

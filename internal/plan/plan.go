@@ -11,6 +11,7 @@ import (
 
 	"github.com/freshsql/freshsql/internal/age"
 	"github.com/freshsql/freshsql/internal/clock"
+	"github.com/freshsql/freshsql/internal/footprint"
 	"github.com/freshsql/freshsql/internal/reason"
 	"github.com/freshsql/freshsql/invalidate"
 	"github.com/freshsql/freshsql/keying"
@@ -56,6 +57,8 @@ type Plan struct {
 	Several bool
 	// Change is what it may write.
 	Change invalidate.Change
+	// Template narrows that to rows and columns. A read gets its own from Planner.Template.
+	Template *footprint.Template
 
 	// Refusal is why the result is not cached, and AgedRefusal the same under MaxAge.
 	Refusal, AgedRefusal reason.Reason
@@ -120,7 +123,7 @@ func Shortest(a, b time.Duration) time.Duration {
 func (p *Plan) refuse(why reason.Reason) { p.Refusal, p.AgedRefusal = why, why }
 
 func (p *Plan) size() int {
-	size := 432 + 256*len(p.ClockScans) + 96*len(p.State) + 8*len(p.Change.Tables) + 24*len(p.Control) + p.Ages.Size()
+	size := 432 + 256*len(p.ClockScans) + 96*len(p.State) + 8*len(p.Change.Tables) + 24*len(p.Control) + p.Ages.Size() + p.Template.Size()
 	if p.Group != nil {
 		size += p.Group.Size()
 	}

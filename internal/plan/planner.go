@@ -9,6 +9,7 @@ import (
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/codec"
 	"github.com/freshsql/freshsql/internal/dialect"
+	"github.com/freshsql/freshsql/internal/footprint"
 	"github.com/freshsql/freshsql/internal/memo"
 	"github.com/freshsql/freshsql/internal/reason"
 	"github.com/freshsql/freshsql/internal/units"
@@ -80,6 +81,31 @@ func (b *Basis) Analyze(text string) *catalog.Effects {
 	return catalog.Unloaded().Analyze(text, b.Options)
 }
 
+// Template returns the footprints of a text that has these effects, or nil.
+func (b *Basis) Template(text string, e *catalog.Effects) *footprint.Template {
+	if b.Catalog == nil || b.Traits.Mute {
+		return nil
+	}
+	return footprint.Of(b.Catalog.Catalog, text, b.Options, e)
+}
+
+// Template returns the footprints of a read, or nil. Many reads never need them, so
+// they are found only when a write first comes between a fill and a hit.
+func (pl *Planner) Template(b *Basis, text string) *footprint.Template {
+	if len(text) > maxRemembered {
+		return nil
+	}
+	p := pl.Statement(b, text).Plan
+	if known := p.History.template.Load(); known != nil {
+		return *known
+	}
+	core, _ := parser.Trim(text, b.Options.Syntax)
+	t := b.Template(core, b.Analyze(core))
+	p.History.template.Store(&t)
+	pl.Memo.Put(string(b.key(core)), &Statement{Plan: p}, p.size()+t.Size())
+	return t
+}
+
 // Statement returns the remembered plan of a text, or makes one.
 func (pl *Planner) Statement(b *Basis, text string) *Statement {
 	remembered := len(text) <= maxRemembered
@@ -114,10 +140,11 @@ func (pl *Planner) plan(b *Basis, text string) *Plan {
 		p.Purge = &PurgeCall{purge, err}
 		return p
 	}
+	abridged := false
 	if len(text) > maxRemembered {
 		long := pl.admit(text, b.Options.Syntax)
 		defer long.end(p)
-		text = long.text
+		text, abridged = long.text, long.refusal != reason.None
 	}
 	p.Digest, p.Hash = DigestOf(text)
 	e := b.Analyze(text)
@@ -127,6 +154,9 @@ func (pl *Planner) plan(b *Basis, text string) *Plan {
 	p.Change = invalidate.Change{Tables: pl.Counters.Tables(e.Writes), All: e.WritesAll, DDL: e.DDL, Opaque: e.Opaque}
 	// If a lock kept us from reading a view's definition, the catalog must be read again.
 	p.Unknown = e.Unknown || e.Refusal.Cause == catalog.Unfollowable && b.Catalog != nil && b.Catalog.Partial()
+	if len(e.Writes) > 0 && !e.WritesAll && !abridged {
+		p.Template = b.Template(text, e)
+	}
 	if !p.Query {
 		return p
 	}

@@ -48,9 +48,9 @@ type Lease interface {
 //  3. reader: stores the old row as of after the write
 //
 // TestWriteDuringFill holds the reader after step 1.
-func (c *Cache) newFill(r *Request, call plan.Call) *Fill {
+func (c *Cache) newFill(r *Request) *Fill {
 	now := clock.Now()
-	f := &Fill{cache: c, Plan: r.Plan, key: r.key, classifier: r.Plan.Ages.Classifier(call.Text, call.Args), Meta: tiered.Meta{
+	f := &Fill{cache: c, Plan: r.Plan, key: r.key, classifier: r.Plan.Ages.Classifier(r.Text, r.Args), Meta: tiered.Meta{
 		Tick:      c.counters.Tick(),
 		Group:     r.Plan.Group.ID,
 		Statement: r.Plan.Hash,
@@ -71,8 +71,8 @@ func (r *Request) expiry(created clock.Time) int64 {
 	return 0
 }
 
-// Alive reports whether no write has overtaken the fill.
-func (f *Fill) Alive() bool { return f.cache.alive(f.Plan.Group, &f.Meta) }
+// Alive reports whether none of the fill's tables has been written since its tick.
+func (f *Fill) Alive() bool { return f.cache.unchanged(f.Plan.Group, &f.Meta, f.Meta.Tick) }
 
 // Store keeps the recorded rows of a query that took so long. Unless they are whole,
 // they serve only QueryRow.
@@ -98,11 +98,11 @@ func (f *Fill) Adopt(r *Request, rows []byte, took, age time.Duration) *Entry {
 	return e
 }
 
-// put completes meta and stores the result, unless a write has overtaken it. Those
+// put completes meta and stores the result, unless a write is sure to have overtaken it. Those
 // who wait for it get it either way.
 func (f *Fill) put(rows []byte, meta *tiered.Meta) {
 	c := f.cache
-	if f.Alive() {
+	if c.mayBeValid(f.Plan.Group, meta) {
 		if f.classifier != nil {
 			meta.ColdAt = f.classifier.ColdAt(rows)
 		}

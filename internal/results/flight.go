@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/clock"
-	"github.com/freshsql/freshsql/internal/plan"
 	"github.com/freshsql/freshsql/internal/reason"
 	"github.com/freshsql/freshsql/tiered"
 )
@@ -48,22 +47,22 @@ type flights struct {
 // Claim returns the result of an identical miss, or else the place for the request's
 // own. With neither, the read must start again. Before it waits for a result, it calls
 // confirm, which checks that nothing has changed since that one's query was sent.
-func (c *Cache) Claim(ctx context.Context, r *Request, call plan.Call, allowance clock.Allowance, confirm func(*tiered.Meta) bool) (*Entry, *Fill) {
-	f := c.newFill(r, call)
+func (c *Cache) Claim(ctx context.Context, r *Request, allowance clock.Allowance, confirm func(*Entry) bool) (*Entry, *Fill) {
+	f := c.newFill(r)
 	if r.waits == maxWaits {
 		return nil, f
 	}
-	fl := c.flights.join(f)
+	fl := c.flights.join(f, func(leader *Fill) bool { return c.Judge(r, &Entry{Meta: leader.Meta}) == reason.None })
 	if fl == nil {
 		// The last leader may have come and gone since the read looked.
-		if meta, ok := c.store.Peek(f.key); ok && c.Judge(r, &meta) == reason.None {
+		if meta, ok := c.store.Peek(f.key); ok && c.Judge(r, &Entry{Meta: meta}) == reason.None {
 			f.Drop(false)
 			r.waits++
 			return nil, nil
 		}
 		return nil, f
 	}
-	leader, history := &fl.leader.Meta, &r.Plan.History
+	leader, history := &Entry{Meta: fl.leader.Meta}, &r.Plan.History
 	if history.Fruitless() || clock.Time(leader.Created)+history.Cost()-clock.Now() > allowance.Left() {
 		return nil, f
 	}
@@ -90,13 +89,26 @@ func (fs *flights) placeLocked(key *tiered.Key) **flight {
 	return place
 }
 
-// join returns the flight to wait for, or nil if f now leads one.
-func (fs *flights) join(f *Fill) *flight {
+// join returns the flight to wait for, or nil if f now leads one. It takes the place of
+// one whose leader is no longer valid.
+func (fs *flights) join(f *Fill, valid func(leader *Fill) bool) *flight {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	place := fs.placeLocked(&f.key)
 	old := *place
-	if old != nil && old.leader.Alive() {
+	if old != nil && !old.leader.Alive() {
+		// Judging it by its footprints is too much work to do under the lock.
+		fs.mu.Unlock()
+		spared := valid(old.leader)
+		fs.mu.Lock()
+		if spared {
+			return old
+		}
+		if place = fs.placeLocked(&f.key); *place != old && *place != nil {
+			return *place
+		}
+		old = *place
+	} else if old != nil {
 		return old
 	}
 	patience := f.Plan.History.Patience()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/codec"
+	"github.com/freshsql/freshsql/internal/footprint"
 	"github.com/freshsql/freshsql/internal/memo"
 	"github.com/freshsql/freshsql/internal/plan"
 	"github.com/freshsql/freshsql/internal/reason"
@@ -68,11 +69,20 @@ type Entry struct {
 	Result  *codec.Result
 	key     tiered.Key
 	touched atomic.Int64
+	// checked is the latest tick at which it was found spared, and stored the one that
+	// the store has for it. Both are zero at first.
+	checked, stored atomic.Uint64
 }
 
 // A Request is one read's search for a result.
 type Request struct {
-	Plan   *plan.Plan
+	plan.Call
+	Plan *plan.Plan
+	// Session finds the read's footprints, when a write makes that necessary. Loose is as for its plan.
+	Session interface {
+		Footprints(c plan.Call, p *plan.Plan, loose bool) []footprint.Footprint
+	}
+	Loose  bool
 	Start  clock.Time
 	MaxAge time.Duration
 	// Material is what the key is made of, and key its hash once Find has been called.
@@ -92,7 +102,7 @@ func New(o Options) *Cache {
 			Budget:     int64(o.Size / 64 * (o.StoreShare + borrowed)),
 			RefuseCold: o.RefuseCold,
 			Now:        func() int64 { return int64(clock.Now()) },
-			Dead:       func(m tiered.Meta) bool { return !c.alive(o.Counters.GroupByID(m.Group&groupMask), &m) },
+			Dead:       func(m tiered.Meta) bool { return !c.mayBeValid(o.Counters.GroupByID(m.Group&groupMask), &m) },
 			Changes:    o.Counters.Tick,
 		})
 		c.maxResult = min(o.MaxResult, c.store.MaxValue())
@@ -108,26 +118,66 @@ func (c *Cache) ReserveOnce(bytes int) {
 	}
 }
 
-func (c *Cache) alive(g *invalidate.Group, m *tiered.Meta) bool {
-	if c.counters.StatementPurged(m.Statement, m.Tick) {
+// unchanged reports whether nothing that a result depends on has moved since tick.
+func (c *Cache) unchanged(g *invalidate.Group, m *tiered.Meta, tick invalidate.Tick) bool {
+	if c.counters.StatementPurged(m.Statement, tick) {
 		return false
 	}
 	if m.Group&aged != 0 {
-		return g.Unpurged(m.Tick)
+		return g.Unpurged(tick)
 	}
-	return g.Unchanged(m.Tick)
+	return g.Unchanged(tick)
+}
+
+// mayBeValid reports whether a result is unchanged, or its footprints may yet spare it.
+func (c *Cache) mayBeValid(g *invalidate.Group, m *tiered.Meta) bool {
+	return c.unchanged(g, m, m.Tick) || c.mayBeSpared(g, m, m.Tick)
+}
+
+func (c *Cache) mayBeSpared(g *invalidate.Group, m *tiered.Meta, tick invalidate.Tick) bool {
+	return m.Group&aged == 0 && g.MayBeSpared(tick) && !c.counters.StatementPurged(m.Statement, tick)
 }
 
 // Judge says why a result will not do, as far as the counters know. It goes by the
 // reader's plan, not the one that stored the result.
-func (c *Cache) Judge(r *Request, m *tiered.Meta) reason.Reason {
-	switch {
-	case !c.alive(r.Plan.Group, m):
+func (c *Cache) Judge(r *Request, e *Entry) reason.Reason {
+	switch tick := e.tick(); {
+	case !c.unchanged(r.Plan.Group, &e.Meta, tick) && !c.spare(r, e, tick):
 		return reason.Invalidated
-	case m.Expires != 0 && int64(r.Start) >= m.Expires, r.MaxAge > 0 && r.Start-clock.Time(m.Created) > r.MaxAge:
+	case e.Expires != 0 && int64(r.Start) >= e.Expires, r.MaxAge > 0 && r.Start-clock.Time(e.Created) > r.MaxAge:
 		return reason.Expired
 	}
 	return reason.None
+}
+
+func (e *Entry) tick() invalidate.Tick { return max(e.Tick, e.checked.Load()) }
+
+// spare reports whether the writes since tick have all missed the read's rows or columns.
+// If so, later readers need not look at those again. The new tick stands for all of the
+// entry's tables, watches and purges, so it is read first. Reading it last allows:
+//
+//  1. reader: finds that nothing has been purged, and that no change overlaps
+//  2. another: purges the statement, or commits a write that does overlap
+//  3. reader: advances the entry past that
+//
+// TestPurgeDuringTheCheckOfFootprints forces that order.
+func (c *Cache) spare(r *Request, e *Entry, tick invalidate.Tick) bool {
+	now, g := c.counters.Tick(), r.Plan.Group
+	if !c.mayBeSpared(g, &e.Meta, tick) || !g.Spared(tick, r.Session.Footprints(r.Call, r.Plan, r.Loose)) {
+		return false
+	}
+	e.checked.Store(now)
+	return true
+}
+
+// advance tells the store how far an entry has been checked, or the store would
+// reclaim it once the changes since its own tick are no longer listed.
+func (c *Cache) advance(e *Entry) {
+	stored := e.Meta
+	stored.Tick = max(e.Tick, e.stored.Load())
+	if tick := e.tick(); tick > stored.Tick && c.store.Advance(e.key, stored, tick) {
+		e.stored.Store(tick)
+	}
 }
 
 func suitsCaller(m *tiered.Meta) bool { return m.Group&firstRowOnly == 0 || WithinQueryRow() }
@@ -135,11 +185,12 @@ func suitsCaller(m *tiered.Meta) bool { return m.Group&firstRowOnly == 0 || With
 // Find returns an entry that Judge accepts, or why there is none.
 func (c *Cache) Find(r *Request) (*Entry, reason.Reason) {
 	if e := c.front.GetBytes(r.Material); e != nil {
-		if c.Judge(r, &e.Meta) == reason.None && suitsCaller(&e.Meta) {
+		if c.Judge(r, e) == reason.None && suitsCaller(&e.Meta) {
 			r.key = e.key
 			if now := int64(r.Start); now-e.touched.Load() > int64(touchInterval) {
 				e.touched.Store(now)
 				c.store.Touch(e.key)
+				c.advance(e)
 			}
 			return e, reason.None
 		}
@@ -154,7 +205,8 @@ func (c *Cache) decode(r *Request) (*Entry, reason.Reason) {
 	if !ok {
 		return nil, c.past.missReason(r)
 	}
-	if why := c.Judge(r, &meta); why != reason.None {
+	e := &Entry{Meta: meta, key: r.key}
+	if why := c.Judge(r, e); why != reason.None {
 		return nil, why
 	}
 	if meta.Group&large != 0 && c.replaying.Left() <= 0 {
@@ -164,6 +216,9 @@ func (c *Cache) decode(r *Request) (*Entry, reason.Reason) {
 	if !ok || !suitsCaller(&meta) {
 		return nil, reason.NotStored
 	}
+	if meta != e.Meta { // it has been replaced, and its reader judges it again
+		e = &Entry{Meta: meta, key: r.key}
+	}
 	result, err := codec.DecodeWithin(data, c.replaying, c.freeReplay)
 	if errors.Is(err, codec.ErrBusy) {
 		return nil, reason.MemoryBusy
@@ -171,9 +226,10 @@ func (c *Cache) decode(r *Request) (*Entry, reason.Reason) {
 		c.store.Delete(r.key)
 		return nil, reason.NotStored
 	}
-	e := &Entry{Meta: meta, key: r.key, Result: result}
+	e.Result = result
+	c.advance(e)
 	e.touched.Store(int64(r.Start))
-	c.front.Put(string(r.Material), e, 96+result.Size())
+	c.front.Put(string(r.Material), e, 112+result.Size())
 	return e, reason.None
 }
 

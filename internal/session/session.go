@@ -42,6 +42,8 @@ type Session struct {
 	tx       transaction
 	// openResults counts the driver's result sets that are still open.
 	openResults int
+	// wroteBesideRows is set if one was open at the latest write.
+	wroteBesideRows bool
 	// lastHit is the latest statement, if it was a hit and the next may ask about it.
 	lastHit plan.Call
 

@@ -67,7 +67,8 @@ func (s *Session) Before(ctx context.Context, sending Sending) {
 func (s *Session) holdWrites(ctx context.Context, sending Sending) {
 	t, p := &s.tx, sending.Plan
 	if p.Change.Any() {
-		t.writes.Add(&p.Change, sending.schemas)
+		s.wroteBesideRows = s.openResults > 0
+		t.writes.Add(&p.Change, p.Template.Writes(sending.Args), sending.schemas)
 		if s.hasUntrackedState() && s.traits.TemporaryCode { // a temporary view or trigger can lead anywhere
 			t.writes.AddAll()
 			t.mayBeUndone = true
