@@ -99,7 +99,7 @@ func (p *parser) utility(word, next string) bool {
 		p.Lock = "LOCK"
 	case word == "notify", word == "listen", word == "unlisten", word == "open", word == "close", word == "analyze",
 		word == "explain", word == "show":
-		p.Unstable = strings.ToUpper(word)
+		p.Unstable, p.Notifies = strings.ToUpper(word), p.Notifies || word == "notify"
 	default:
 		return false
 	}

@@ -18,6 +18,8 @@ type Facts struct {
 	// Clock, Unstable and Lock hold a keyword that reads the time, that reads or
 	// changes other state, and that takes a lock.
 	Clock, Unstable, Lock string
+	// Notifies is set if the text has a NOTIFY.
+	Notifies bool
 	// ClockText is set if a literal, taken for a date, reads the clock.
 	ClockText bool
 	// Unclear is set if the text is malformed, or servers differ on what it says.

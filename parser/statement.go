@@ -29,6 +29,7 @@ func (p *parser) classify(ts tokens) {
 	case ddlVerbs[verb]:
 		p.define(ts)
 	case harmlessVerbs[verb]:
+		p.Notifies = p.Notifies || verb == "notify"
 	case p.transaction(ts), p.session(ts), p.command(ts):
 	default:
 		p.Opaque, p.Procedure = true, true

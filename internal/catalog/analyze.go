@@ -161,6 +161,7 @@ func (a *analysis) followBody(text string, s scope) {
 func (a *analysis) absorb(f *parser.Facts) {
 	a.WritesAll = a.WritesAll || f.WritesAll
 	a.DDL = a.DDL || f.DDL
+	a.IDs.absorb(f)
 	a.Session = a.Session || f.Session
 	a.Local = a.Local || f.Local
 	a.Temporary = a.Temporary || f.Temporary
@@ -209,6 +210,7 @@ func (a *analysis) finish(f *parser.Facts) {
 	a.WritesAll = a.WritesAll || a.DDL || a.Opaque
 	a.Session = a.Session || a.Temporary || a.Opaque && a.mode != generic
 	a.Plain = a.Plain && !a.Opaque
+	a.finishIDs(f)
 	if a.dialect == parser.MySQL && a.Opaque && f.Procedure {
 		a.Control = append(a.Control, parser.Control{Op: parser.Indefinite})
 	}

@@ -45,6 +45,7 @@ type Effects struct {
 	// Plain is set for a single statement of plain DML on ordinary or
 	// partitioned local tables without rules: if it reports a row, it wrote.
 	Plain bool
+	IDs   IDUse
 	// DDL is set if the text changes the schema or rights. It implies WritesAll.
 	DDL bool
 	// Opaque is set if the text runs code that cannot be followed, which may

@@ -86,6 +86,7 @@ func (a *analysis) apply(c class, name string) bool {
 		a.dateCall = true
 	case unstable:
 		a.refuse(Unstable, name)
+		a.IDs.call(name)
 		a.Diagnostic = a.Diagnostic || name == "found_rows" || name == "row_count"
 	case dynamic:
 		a.opaque(name)
@@ -116,6 +117,7 @@ func (a *analysis) run(f *Function, args uint8, s scope) {
 		// A built-in that writes a user's table is in the lists.
 		if !a.apply(classOf(a.dialect, f.Name.Name, args), f.Name.Name) && f.Volatility != Immutable {
 			a.refuse(Unstable, f.Name.Name)
+			a.IDs.call(f.Name.Name)
 		}
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/age"
+	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/footprint"
 	"github.com/freshsql/freshsql/internal/reason"
@@ -53,6 +54,7 @@ type Plan struct {
 	Commits, Diagnostic, Extension, AmbiguousNames   bool
 	Control                                          []parser.Control
 	State                                            []parser.StateUse
+	IDs                                              catalog.IDUse
 	// Several is set for more than one statement.
 	Several bool
 	// Change is what it may write.

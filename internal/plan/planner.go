@@ -149,7 +149,7 @@ func (pl *Planner) plan(b *Basis, text string) *Plan {
 	p.Digest, p.Hash = DigestOf(text)
 	e := b.Analyze(text)
 	p.Query, p.Plain, p.Several, p.Diagnostic = e.Query, e.Plain, e.Statements > 1, e.Diagnostic
-	p.Session, p.Temporary, p.Local, p.Commits = e.Session, e.Temporary, e.Local, e.Commits
+	p.Session, p.Temporary, p.Local, p.Commits, p.IDs = e.Session, e.Temporary, e.Local, e.Commits, e.IDs
 	p.Control, p.AmbiguousNames, p.State, p.Extension = e.Control, e.Rivals, e.State, e.Extension
 	p.Change = invalidate.Change{Tables: pl.Counters.Tables(e.Writes), All: e.WritesAll, DDL: e.DDL, Opaque: e.Opaque}
 	// If a lock kept us from reading a view's definition, the catalog must be read again.
