@@ -119,13 +119,13 @@ func TestBadParametersSayWhatToType(t *testing.T) {
 }
 
 func TestEveryParameterIsDocumentedAndDiscreet(t *testing.T) {
-	page, err := os.ReadFile("docs/configuration.md")
+	page, err := os.ReadFile("docs/reference.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for name := range new(Config).setters() {
 		if !strings.Contains(string(page), "`"+name+"`") {
-			t.Errorf("docs/configuration.md lacks %s", name)
+			t.Errorf("docs/reference.md lacks %s", name)
 		}
 		if _, err := resolveParams(name + "="); err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("%s without a value: %v", name, err)

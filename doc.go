@@ -13,9 +13,10 @@
 //
 // # The promise
 //
-// A hit is what the wrapped driver would have returned: values, Go types and
+// A hit is what the wrapped driver could have returned: values, Go types and
 // column metadata. A write through the same *sql.DB shows in every read that
 // starts after the write returns. A write from anywhere else shows as soon as a
 // watch reports it, which by default is at once. No connection gets a result that
 // its own role or settings would not have given. In doubt, the database answers.
+// docs/guarantees.md has the limits.
 package freshsql

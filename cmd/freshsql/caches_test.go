@@ -89,7 +89,7 @@ func TestCommandProcessInvalidatesTwoCaches(t *testing.T) {
 }
 
 func TestDocumentedSignals(t *testing.T) {
-	page, err := os.ReadFile("../../docs/watches.md")
+	page, err := os.ReadFile("../../docs/guide.md")
 	if err != nil {
 		t.Fatal(err)
 	}

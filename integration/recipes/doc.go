@@ -1,2 +1,2 @@
-// Package recipes tests freshsql under the libraries that docs/libraries.md lists.
+// Package recipes tests freshsql under the libraries that docs/guide.md lists.
 package recipes
