@@ -4,8 +4,19 @@ import (
 	"context"
 	"time"
 
+	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/session"
 )
+
+// Request returns a context that marks the start of a unit of work, such as an HTTP
+// request. Its reads share one check for outside writes. They see every write from
+// before this call, whatever cache_max_staleness allows, and every write through the
+// same *sql.DB. After a second they no longer share a check.
+func Request(ctx context.Context) context.Context {
+	o := session.OptionsOf(ctx)
+	o.Began = clock.Now()
+	return o.With(ctx)
+}
 
 // Bypass returns a context whose reads go to the database, and are not stored.
 // Its writes invalidate as usual. The comment /* freshsql:bypass */ does the same

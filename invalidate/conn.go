@@ -1,6 +1,7 @@
 package invalidate
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/freshsql/freshsql/internal/clock"
@@ -18,6 +19,9 @@ type Conn struct {
 	Server *Server
 	// Allowance is that of the call that the connection is serving.
 	Allowance clock.Allowance
+	// Since, unless it is 0, takes the place of the allowed staleness for that call: it
+	// must see every write from before then.
+	Since clock.Time
 	// Own is set while the connection serves the cache, and no caller.
 	Own bool
 
@@ -63,7 +67,13 @@ func (c *Conn) ObservedSnapshot(ctx context.Context) (dialect.Snapshot, error) {
 
 // Sync brings the given watches up to what a read that began at start needs at one stage.
 func (c *Conn) Sync(ctx context.Context, watches Set, stage Stage, start clock.Time) bool {
-	return c.sync(ctx, watches, Need{stage, start, start - c.Server.monitor.MaxStaleness})
+	return c.sync(ctx, watches, Need{stage, start, c.NotBefore(start)})
+}
+
+// NotBefore returns the time after which a check must have been asked for, to serve a
+// read that began at start.
+func (c *Conn) NotBefore(start clock.Time) clock.Time {
+	return cmp.Or(c.Since, start-c.Server.monitor.MaxStaleness)
 }
 
 // SyncAfter gets answers that were asked for after the given time, whatever staleness is allowed.

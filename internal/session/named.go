@@ -118,6 +118,7 @@ func (s *Session) mayHoldLock(ctx context.Context, r *Read) bool {
 		return false
 	}
 	if m.Notices(invalidate.AllCommits) && m.MaxStaleness == 0 && r.MaxAge == 0 {
+		s.Conn.Since = 0 // its request's check may be older than the lock
 		return false
 	}
 	if n.lockUnsure {

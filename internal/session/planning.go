@@ -77,7 +77,7 @@ func (s *Session) PlanRead(ctx context.Context, r *Read) reason.Reason {
 	case st.Refusal == reason.Unstable:
 		return reason.Unstable // and a question would change what the likes of found_rows() return
 	}
-	r.MaxAge = plan.Shortest(r.MaxAge, st.MaxAge)
+	r.MaxAge, s.Conn.Since = plan.Shortest(r.MaxAge, st.MaxAge), r.since(s.monitor.MaxStaleness)
 	if s.Conn.Allowance != (clock.Allowance{}) {
 		s.allow(ctx, r.Start, st.History.Cost())
 	}

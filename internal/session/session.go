@@ -76,6 +76,7 @@ func (s *Session) Begin(ctx context.Context, start clock.Time) {
 		s.use(s.source.Monitor())
 	}
 	s.allow(ctx, start, 0)
+	s.Conn.Since = 0
 	s.identity.changedUnseen = s.identity.changedUnseen || !s.trusted || s.Conn.Identity.Borrowed
 }
 

@@ -36,7 +36,7 @@ func (t *Tier) Prepare(ctx context.Context, m *Miss, s *session.Session, r *sess
 	}
 	key := t.keyOf(ctx, s, r, request.Material)
 	if key != "" && c.Sync(ctx, s.WatchesOf(r), invalidate.BeforeHit, r.Start) && c.ConfirmSchema(ctx, r.Start) &&
-		m.board.current(r.Start-s.Monitor().MaxStaleness, r.Start) {
+		m.board.current(c.NotBefore(r.Start), r.Start) {
 		m.key = key
 	}
 }
