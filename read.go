@@ -120,7 +120,8 @@ func (r *read) confirm(ctx context.Context, result *results.Entry) reason.Reason
 		return reason.WatchFailed
 	}
 	if why := r.cache.results.Judge(&r.request, result); why != reason.None {
-		if why == reason.Invalidated && s.Monitor().DropsAll(watches) && backoff.Strike(result.Created) {
+		if why == reason.Invalidated && s.Monitor().DropsAll(watches) && backoff.Strike(result.Created) &&
+			s.Conn.Server.OthersWroteSince(clock.Time(result.Created)) {
 			r.cache.log.Once("backoff", "others write to this database so often that results die unused, so those are not cached; "+
 				"cache_watch=triggers tells tables apart, and cache_max_staleness asks less often")
 		}

@@ -3,6 +3,7 @@
 package freshsql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -195,4 +196,79 @@ type cell struct{ value driver.Value }
 func (c *cell) Scan(value any) error {
 	c.value = value
 	return nil
+}
+
+// startReading fills r, and returns rows that scan as the driver's do.
+func (st *stream) startReading(r *readAhead) driver.Rows {
+	scanner, scans := r.live.(driver.RowsColumnScanner)
+	if !scans {
+		r.fill(r.nextLive)
+		return r
+	}
+	s := &scanningReadAhead{readAhead: r, scanner: scanner, st: st}
+	r.fill(s.readRow)
+	return s
+}
+
+// A scanningReadAhead scans the rows that it has read ahead as those of a hit.
+type scanningReadAhead struct {
+	*readAhead
+	scanner driver.RowsColumnScanner
+	st      *stream
+	// row is the current one, or nil if that is the driver's.
+	row []driver.Value
+	// stopped is set if the driver is at a row that could not be read ahead.
+	stopped bool
+}
+
+func (s *scanningReadAhead) readRow(dest []driver.Value) bool {
+	if !s.goesOn(s.scanner.NextRow()) {
+		return false
+	}
+	var c cell
+	for i := range dest {
+		if s.stopped = s.scanner.ScanColumn(driver.ScanContext{}, i, &c) != nil; s.stopped {
+			return false // the caller may have a destination that does take this value
+		}
+		dest[i] = c.value
+	}
+	return true
+}
+
+func (s *scanningReadAhead) NextRow() error {
+	switch s.row = nil; {
+	case len(s.ahead) > 0:
+		s.row = s.takeRow()
+	case s.stopped:
+		s.stopped = false
+	case s.live == nil || !s.goesOn(s.scanner.NextRow()):
+		return cmp.Or(s.takeError(), io.EOF)
+	}
+	return nil
+}
+
+func (s *scanningReadAhead) Next(dest []driver.Value) error {
+	err := s.NextRow()
+	for i := 0; err == nil && i < len(dest); i++ {
+		var c cell
+		err = s.ScanColumn(driver.ScanContext{}, i, &c)
+		dest[i] = c.value
+	}
+	return err
+}
+
+func (s *scanningReadAhead) ScanColumn(ctx driver.ScanContext, i int, dest any) error {
+	if s.row == nil {
+		return s.scanner.ScanColumn(ctx, i, dest)
+	}
+	st := s.st
+	standard, err := isStandard(dest)
+	switch {
+	case err != nil:
+		return err
+	case standard || st.conn.pgx == nil:
+		return sql.ConvertAssign(ctx, dest, s.row[i])
+	}
+	query := pgxscan.Query{Context: st.Context, Args: st.call.Args, Prepared: st.call.Prepared}
+	return st.conn.pgx.Scan(query, s.ColumnTypeDatabaseTypeName(i), s.row[i], dest)
 }

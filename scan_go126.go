@@ -13,3 +13,8 @@ import (
 
 func (*conn) scannableHit(_ context.Context, rows driver.Rows, _ plan.Call) driver.Rows { return rows }
 func (*conn) scannable(rows driver.Rows, _ *stream) driver.Rows                         { return rows }
+
+func (*stream) startReading(r *readAhead) driver.Rows {
+	r.fill(r.nextLive)
+	return r
+}

@@ -122,9 +122,14 @@ func (st *stream) open(send sender) (_ context.Context, rows driver.Rows, err er
 		}
 	}()
 	s.Before(st.Context, sending)
+	// An option of the driver's, which asks for a bypass, may change how the rows scan.
+	enclosed := st.plan.IDs.Enclosable && !st.isRecording() && !session.OptionsOf(st.Context).Bypass && s.Enclose(st.Context, st.plan)
 	st.sent = clock.Now()
 	if rows, err = send(st.Context); err != nil {
 		return nil, nil, err
+	}
+	if enclosed {
+		rows = st.startReading(&readAhead{Description: codec.Describe(rows), live: rows, commit: func() error { return s.Conclude(st.Context) }})
 	}
 	if st.fill != nil {
 		st.conn.cache.results.Record(&st.conn.recorder, rows)
@@ -136,6 +141,7 @@ func (st *stream) open(send sender) (_ context.Context, rows driver.Rows, err er
 	// sqlmw has no hook for NextResultSet, where later statements report errors.
 	st.rows, st.opened, st.outcome.Unseen = rows, true, st.plan.Several
 	st.awaited, _ = st.plan.Template.Awaits()
+	st.outcome.Columnless = st.plan.IDs.Reported && len(rows.Columns()) == 0
 	s.ResultOpened()
 	return st, rows, nil
 }

@@ -22,7 +22,11 @@ func (c *conn) exec(ctx context.Context, call plan.Call, send func() (driver.Res
 	outcome := session.Outcome{Err: session.ErrPanicked}
 	defer func() { s.After(ctx, sending.Plan, outcome) }()
 	s.Before(ctx, sending)
+	enclosed := s.Enclose(ctx, sending.Plan)
 	result, err := send()
+	if enclosed && err == nil {
+		err = s.Conclude(ctx)
+	}
 	if outcome.Err = err; err == nil && sending.Plan.Plain {
 		n, err := result.RowsAffected()
 		outcome.Rows = err == nil && n > 0

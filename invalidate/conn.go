@@ -102,3 +102,12 @@ func (c *Conn) Committing(ctx context.Context, inTransaction bool) Commit {
 	}
 	return c.Server.commits.Committing(ctx, c, inTransaction)
 }
+
+// WorthCounting reports whether a watch wants to know a commit's ids, at the cost of a question.
+func (c *Conn) WorthCounting() bool {
+	if c.Server == nil {
+		return false
+	}
+	w, ok := c.Server.commits.(CountingWatch)
+	return ok && w.WorthCounting()
+}

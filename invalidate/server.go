@@ -32,6 +32,8 @@ type Server struct {
 	differed clock.Latest
 	// suspected is when an outside write, which may be DDL, was last noticed.
 	suspected clock.Latest
+	// othersWrote is when one was last noticed that was certainly not the cache's own.
+	othersWrote clock.Latest
 	// unsettled is when identities were last found to be out of date.
 	unsettled clock.Latest
 	// reloaded is when the server last read its configuration, by its own clock.
@@ -64,6 +66,9 @@ func (s *Server) Monitor() *Monitor { return s.monitor }
 
 // Suspect has the server's catalog checked before the next hit.
 func (s *Server) Suspect() { s.suspected.Touch() }
+
+// OthersWroteSince reports whether a watch has since dropped every result for a write from elsewhere.
+func (s *Server) OthersWroteSince(t clock.Time) bool { return s.othersWrote.Load() > t }
 
 // Release closes the watches' own connections to the server, until their next question.
 func (s *Server) Release() {

@@ -42,6 +42,12 @@ type CommitWatch interface {
 	Release()
 }
 
+// A CountingWatch is a CommitWatch that goes by the IDs of each Outcome.
+type CountingWatch interface {
+	// WorthCounting is called before a writer spends round trips on finding those out.
+	WorthCounting() bool
+}
+
 // A Commit is an own commit on its way.
 type Commit interface {
 	// Done is called once, after the statement, whatever its outcome.
@@ -50,9 +56,14 @@ type Commit interface {
 
 // An Outcome is what is certain of a statement that may have committed.
 type Outcome struct {
-	// Ended is set if the connection is in no transaction afterwards, and Wrote if a
-	// write was committed.
-	Ended, Wrote bool
+	// Ended is set if the connection is in no transaction afterwards.
+	Ended bool
+	// IDs is how many transaction ids it committed at least: one if it wrote, and one
+	// for each savepoint that did. Exact is set if there were no more.
+	IDs   uint64
+	Exact bool
+	// FirstSavepoint is from before any savepoint took its id.
+	FirstSavepoint clock.Time
 }
 
 // A Kind is one watch that a cache is configured with.
@@ -150,6 +161,12 @@ func (*Base) OwnTables(*catalog.Catalog, catalog.Options) []catalog.Name { retur
 // DropAll drops every result that the watch covers. The write may have been DDL, so
 // the schema is checked before the next hit.
 func (b *Base) DropAll() {
+	b.Server.othersWrote.Touch()
+	b.DropAllInDoubt()
+}
+
+// DropAllInDoubt is DropAll for a write that may have been the cache's own.
+func (b *Base) DropAllInDoubt() {
 	b.Server.Suspect()
 	b.Counters.move(b.cause, b.counter)
 }

@@ -16,6 +16,9 @@ type IDUse struct {
 	Notifies bool
 	// Catches is set if it may run an EXCEPTION block, which takes ids of its own.
 	Catches bool
+	// Reported is set for a Plain write whose count of rows every driver reports. lib/pq
+	// does not for MERGE.
+	Reported bool
 	// Enclosable is set for one statement that does the same between BEGIN and COMMIT.
 	Enclosable bool
 }
@@ -42,6 +45,7 @@ func (a *analysis) finishIDs(f *parser.Facts) {
 		a.IDs = IDUse{}
 		return
 	}
+	a.IDs.Reported = a.Plain && f.Verb != "merge"
 	a.IDs.Catches = slices.ContainsFunc(a.followed, exceptionBlock.MatchString)
 	a.IDs.Enclosable = f.Statements == 1 && (f.Query || f.DML || enclosableVerbs[f.Verb]) &&
 		!a.WritesAll && !a.Session && !a.Local && a.Control == nil

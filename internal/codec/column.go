@@ -119,9 +119,8 @@ func (d *describer) shape(i int) shape {
 	return s
 }
 
-// appendColumn appends the metadata that is the same on every row.
-func (d *describer) appendColumn(buf []byte, i int) []byte {
-	var c column
+// column returns the metadata that is the same on every row.
+func (d *describer) column(i int) (c column) {
 	if d.databaseType != nil {
 		c.databaseType = d.databaseType.ColumnTypeDatabaseTypeName(i)
 	}
@@ -131,6 +130,11 @@ func (d *describer) appendColumn(buf []byte, i int) []byte {
 	if d.precision != nil {
 		c.precision, c.scale, c.hasPrecision = d.precision.ColumnTypePrecisionScale(i)
 	}
+	return c
+}
+
+func (d *describer) appendColumn(buf []byte, i int) []byte {
+	c := d.column(i)
 	buf = appendText(buf, c.databaseType)
 	buf = appendBool(appendBool(buf, c.nullable), c.hasNullable)
 	buf = binary.AppendVarint(binary.AppendVarint(buf, c.precision), c.scale)

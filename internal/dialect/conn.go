@@ -19,19 +19,34 @@ type Conn struct {
 
 // Exec runs a statement that returns no rows.
 func (c Conn) Exec(ctx context.Context, text string, args ...string) error {
+	_, err := c.exec(ctx, text, named(args))
+	return err
+}
+
+// RowsAffected runs statements, and returns the count that the last one reports.
+func (c Conn) RowsAffected(ctx context.Context, text string) (int64, error) {
+	result, err := c.exec(ctx, text, nil)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+func (c Conn) exec(ctx context.Context, text string, args []driver.NamedValue) (result driver.Result, err error) {
 	if execer, ok := c.Real.(driver.ExecerContext); ok {
-		if _, err := execer.ExecContext(ctx, text, named(args)); !errors.Is(err, driver.ErrSkip) {
-			return err
+		if result, err = execer.ExecContext(ctx, text, args); !errors.Is(err, driver.ErrSkip) {
+			return result, err
 		}
 	}
-	return c.prepared(ctx, text, func(stmt driver.Stmt) (err error) {
+	err = c.prepared(ctx, text, func(stmt driver.Stmt) (err error) {
 		if execer, ok := stmt.(driver.StmtExecContext); ok {
-			_, err = execer.ExecContext(ctx, named(args))
+			result, err = execer.ExecContext(ctx, args)
 		} else {
-			_, err = stmt.Exec(positional(named(args))) //nolint:staticcheck // all that an old driver has
+			result, err = stmt.Exec(positional(args)) //nolint:staticcheck // all that an old driver has
 		}
 		return err
 	})
+	return result, err
 }
 
 // Query returns every row with its values as text, since drivers differ in the

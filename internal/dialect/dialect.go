@@ -43,6 +43,27 @@ type Dialect interface {
 type Snapshotter interface {
 	// NewSnapshotReader returns the reader for one connection.
 	NewSnapshotReader() SnapshotReader
+	// Statuses returns that of each transaction id, or none.
+	Statuses(ctx context.Context, c Conn, ids []uint64) ([]Status, error)
+	// HeldIDs returns how many levels of the open transaction have an id. The next
+	// statement must end the innermost. Only after ErrAborted can it no longer commit.
+	HeldIDs(ctx context.Context, c Conn, q IDQuestion) (int, error)
+}
+
+// A Status is what became of a transaction or a savepoint. The zero value is unknown.
+type Status uint8
+
+// A savepoint that was not rolled back has the status of its transaction.
+const (
+	InProgress Status = iota + 1
+	Committed
+	Aborted
+)
+
+// An IDQuestion is about an open transaction.
+type IDQuestion struct {
+	// Savepoints is set if it has any, and Take if it is to be given an id first.
+	Savepoints, Take bool
 }
 
 // A SnapshotReader asks for snapshots on one connection, whose identity is given.
@@ -58,7 +79,11 @@ type Snapshot struct {
 	// Progress rises by at least one with each transaction that wrote. On a
 	// standby it is the position of replay.
 	Progress uint64
-	Standby  bool
+	// Every id below Next has finished or is a savepoint's, except for those that Running
+	// lists, ascending and with commas. A standby has neither.
+	Next    uint64
+	Running string
+	Standby bool
 	// Lagging is set on a standby that has more to replay, or cannot say: there a
 	// commit can show before Progress moves.
 	Lagging bool

@@ -12,6 +12,9 @@ import (
 // ErrBusy means that a writer has the database locked for now.
 var ErrBusy = errors.New("the database is locked")
 
+// ErrAborted means that the open transaction can no longer commit.
+var ErrAborted = errors.New("the transaction is aborted")
+
 type stateError interface {
 	error
 	SQLState() string

@@ -52,6 +52,8 @@ type Traits struct {
 	Autocommit bool
 	// ErrorsRollBack is set if some errors end the transaction.
 	ErrorsRollBack bool
+	// RefusedCommitEnds is set if a COMMIT that the server refuses rolls the transaction back.
+	RefusedCommitEnds bool
 	// SavepointBegins is set if a savepoint outside a transaction begins one.
 	SavepointBegins bool
 

@@ -105,10 +105,10 @@ func (p *Plan) Has(ops ...parser.ControlOp) bool {
 // Ends reports whether the statement may end a transaction.
 func (p *Plan) Ends() bool { return p.Has(parser.Commit, parser.Rollback, parser.Indefinite) }
 
-// Undoes reports whether the transaction's earlier writes may not be what its
-// final commit writes.
-func (p *Plan) Undoes() bool {
-	return len(p.Control) > 1 || len(p.Control) == 1 && p.Several || p.Has(parser.Rollback, parser.RollbackTo, parser.Indefinite)
+// HidesControl reports whether the outcome of the statement's transaction control, or
+// what was written on each side of it, cannot be told.
+func (p *Plan) HidesControl() bool {
+	return len(p.Control) > 1 || len(p.Control) == 1 && p.Several || p.Has(parser.Indefinite)
 }
 
 // Lifetime returns how long a result may be kept for a reader with the given MaxAge. Zero is no limit.

@@ -121,7 +121,7 @@ func (s *Session) Close() error {
 		// Its writes were rolled back, but a write that fails still refreshes its tables.
 		if s.tx.writes.Any() {
 			s.tx.writes.Hold()
-			s.release(context.Background(), false, false)
+			s.release(context.Background(), invalidate.Outcome{}, false)
 		}
 		s.source.keepHistory(s)
 		s.runDeferred(context.Background())

@@ -25,6 +25,8 @@ type Outcome struct {
 	Err error
 	// Rows is set if it reported a row.
 	Rows bool
+	// Columnless is set for a query that has no columns, and so reports no row that it writes.
+	Columnless bool
 	// Unseen is set if an error may have gone past the cache.
 	Unseen bool
 }
@@ -59,7 +61,9 @@ func (s *Session) Before(ctx context.Context, sending Sending) {
 		_, _ = s.Conn.DB.QueryValues(ctx, last.Text, last.Args)
 	}
 	s.lastHit = plan.Call{}
+	s.expectIDs(ctx, p)
 	s.holdWrites(ctx, sending)
+	s.announceCommit(ctx, p)
 }
 
 // holdWrites adds the statement's writes to the transaction's, and holds them all in
@@ -71,7 +75,7 @@ func (s *Session) holdWrites(ctx context.Context, sending Sending) {
 		t.writes.Add(&p.Change, p.Template.Writes(sending.Args), sending.schemas)
 		if s.hasUntrackedState() && s.traits.TemporaryCode { // a temporary view or trigger can lead anywhere
 			t.writes.AddAll()
-			t.mayBeUndone = true
+			t.uncounted = true
 		}
 	}
 	if !t.writes.Any() || !t.mayCommit(p, s.traits) {
@@ -87,11 +91,19 @@ func (s *Session) holdWrites(ctx context.Context, sending Sending) {
 func (s *Session) After(ctx context.Context, p *plan.Plan, o Outcome) {
 	t := &s.tx
 	// SQLite commits a write only when the last one that returns rows is closed.
-	settles := t.writes.Held() && s.openResults == 0
+	over := s.openResults == 0
+	settles := over && t.writes.Held()
+	if over && t.enclosed {
+		s.abandonEnclosure(ctx)
+	}
 	if Skips(o.Err) {
-		if settles {
+		if over {
 			s.reportCommit(ctx, invalidate.Outcome{})
+		}
+		if settles {
 			t.writes.Cancel()
+		}
+		if settles || t.ids.touched && !t.writes.Any() {
 			s.forgetIfOver(false)
 		}
 		return
@@ -99,9 +111,10 @@ func (s *Session) After(ctx context.Context, p *plan.Plan, o Outcome) {
 	if p.Session || p.Change.DDL || p.Local && s.named.read != nil {
 		s.noteChange(p)
 	}
-	t.advance(p, o.Err == nil && !o.Unseen, s.traits)
-	if t.wrote = t.wrote || p.Plain && o.Rows; settles {
-		s.release(ctx, t.state == idle, p != plan.Rollback && s.mayYetCommit(o.Err))
+	if t.advance(p, o, s.traits); settles {
+		s.release(ctx, t.outcome(p), p != plan.Rollback && s.mayYetCommit(o.Err))
+	} else if over && t.commit != nil {
+		s.reportCommit(ctx, t.outcome(p))
 	}
 	if !t.writes.Held() {
 		s.forgetIfOver(o.Err == nil && p.Ends())
@@ -112,7 +125,7 @@ func (s *Session) After(ctx context.Context, p *plan.Plan, o Outcome) {
 }
 
 // release ends the hold on the session's writes: now or, if they are uncertain, in a while.
-func (s *Session) release(ctx context.Context, ended, uncertain bool) {
+func (s *Session) release(ctx context.Context, o invalidate.Outcome, uncertain bool) {
 	t := &s.tx
 	held := t.writes
 	defer func() {
@@ -124,7 +137,7 @@ func (s *Session) release(ctx context.Context, ended, uncertain bool) {
 		}
 		s.tellPeers(ctx, t.writes, uncertain)
 	}()
-	s.reportCommit(ctx, invalidate.Outcome{Ended: ended, Wrote: ended && t.wrote && !t.mayBeUndone})
+	s.reportCommit(ctx, o)
 }
 
 // reportCommit makes sure that the watch hears of each commit's end only once.

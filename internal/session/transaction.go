@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 
 	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/plan"
@@ -29,8 +30,11 @@ type transaction struct {
 	bySavepoint bool
 	// localSettingsChanged is set if a statement may have changed settings until the end.
 	localSettingsChanged bool
-	// wrote is set once a statement certainly wrote.
-	wrote, mayBeUndone bool
+	ids                  idCount
+	// uncounted is set if ids cannot be relied on.
+	uncounted bool
+	// enclosed is set while the cache has a transaction open around a lone statement.
+	enclosed bool
 	// raw is set while the caller has the wrapped connection.
 	raw bool
 
@@ -48,7 +52,7 @@ func (t *transaction) isIdle() bool {
 func (s *Session) InTransaction() bool { return s.tx.state != idle }
 
 // Failed is called for an error outside a statement, which may have aborted the transaction.
-func (s *Session) Failed() { s.tx.mayBeUndone = s.tx.mayBeUndone || s.tx.state != idle }
+func (s *Session) Failed() { s.tx.ids.failed = s.tx.ids.failed || s.tx.state != idle }
 
 // mayCommit reports whether p can make the session's writes visible to others.
 func (t *transaction) mayCommit(p *plan.Plan, db *dialect.Traits) bool {
@@ -62,19 +66,22 @@ func (t *transaction) mayCommit(p *plan.Plan, db *dialect.Traits) bool {
 }
 
 // advance follows the transaction through p, which may have failed unless it succeeded.
-func (t *transaction) advance(p *plan.Plan, succeeded bool, db *dialect.Traits) {
-	t.mayBeUndone = t.mayBeUndone || !succeeded || t.state == unsure || p.Undoes()
+func (t *transaction) advance(p *plan.Plan, o Outcome, db *dialect.Traits) {
+	succeeded := o.Err == nil && !o.Unseen
+	t.uncounted = !t.ids.follow(p, o) || t.uncounted || t.state == unsure || p.HidesControl()
 	switch {
 	case succeeded:
 		for _, c := range p.Control {
 			t.apply(c.Op, db)
 		}
+	case p == plan.Commit && t.ids.aborted && db.RefusedCommitEnds && !dialect.Interrupted(o.Err) && !errors.Is(o.Err, ErrPanicked):
+		t.state = idle
 	case p.Several && len(p.Control) > 0, p.Ends(), db.ErrorsRollBack && t.state == open:
 		t.state = unsure
 	case t.state == idle && len(p.Control) > 0 && !db.Mute:
 		t.state = unsure // a driver may report a cancellation that came after the BEGIN
 	}
-	t.localSettingsChanged = t.localSettingsChanged || p.Local
+	t.localSettingsChanged, t.uncounted = t.localSettingsChanged || p.Local, t.uncounted || t.state == unsure
 	if db.Autocommit {
 		if t.state == open && (p.Commits || p.Session || !succeeded) {
 			t.state = unsure // it may have ended implicitly

@@ -12,25 +12,31 @@ import (
 	"github.com/freshsql/freshsql/invalidate"
 )
 
-// snapshotWatch is the database watch of PostgreSQL. Each transaction that wrote
-// raises the snapshot's Progress by at least one. If it rose by exactly the
-// number of own commits that certainly wrote, nobody else did.
+const (
+	// An answer that overlaps an own commit is asked for again, so often and for so long.
+	maxAttempts = 4
+	overlapWait = 10 * time.Millisecond
+	// overlapPatience is how long answers are discarded, since under constant writes no
+	// better one may come.
+	overlapPatience = 250 * time.Millisecond
+	// Counting stops costing writers a question after so many with no read in between, or
+	// so many answers in a row that found outside commits.
+	maxUnreadCounts, maxOutsideRun = 256, 8
+)
+
+// snapshotWatch is the database watch of PostgreSQL. It gets the answers that its ledger judges.
 type snapshotWatch struct {
 	*invalidate.Base
 	// unexplained is when an own commit last ended that the next answer may take for another's.
 	unexplained clock.Latest
 
-	mu  sync.Mutex
-	own ownCommits
-	// base is the answer that the next is compared with. It includes no more
-	// than baseWrote of the own commits that certainly wrote.
-	base                 dialect.Snapshot
-	baseWrote            uint64
-	baseAsked, baseKnown clock.Time
-	discarding           clock.Time // since when answers have been discarded
-}
+	mu         sync.Mutex
+	ledger     commitLedger
+	discarding clock.Time    // since when answers have been discarded
+	nextEnd    chan struct{} // made by the first that waits for an own commit
 
-type ownCommits struct{ begun, ended, wrote uint64 }
+	unreadCounts, outsideRun int
+}
 
 func newSnapshotWatch(_ *invalidate.Conn, b *invalidate.Base) invalidate.Watch {
 	return &snapshotWatch{Base: b}
@@ -47,79 +53,132 @@ func (w *snapshotWatch) Sync(ctx context.Context, c *invalidate.Conn, need inval
 	return w.Confirm(ctx, c, need.NotBefore, w)
 }
 
-func (w *snapshotWatch) Ask(ctx context.Context, c *invalidate.Conn, asked clock.Time) error {
-	w.mu.Lock()
-	before := w.own
-	w.mu.Unlock()
-	snapshot, err := c.ObservedSnapshot(ctx)
-	if err != nil {
-		return err
+func (w *snapshotWatch) Ask(ctx context.Context, c *invalidate.Conn, asked clock.Time) (err error) {
+	for attempt := 1; ; attempt++ {
+		w.mu.Lock()
+		a := answer{asked: asked, before: w.ledger.own}
+		w.mu.Unlock()
+		if a.Snapshot, err = c.ObservedSnapshot(ctx); err != nil {
+			return err
+		}
+		v, ids, usable := w.judge(&a)
+		if v == needsStatuses {
+			if a.statuses, err = statusesOf(ctx, c, ids, asked); err != nil {
+				return err
+			}
+			v, _, usable = w.judge(&a)
+		}
+		if v == overlapped {
+			if attempt < maxAttempts && w.awaitOwnCommit(ctx, c, &a) {
+				asked = clock.Now()
+				continue
+			}
+			if a.final = w.outOfPatience(); a.final {
+				_, _, usable = w.judge(&a)
+			}
+		}
+		if !usable {
+			return invalidate.ErrInconclusive
+		}
+		return nil
 	}
-	if !w.judge(snapshot, before, asked) {
-		return invalidate.ErrInconclusive
-	}
-	return nil
 }
 
-// judge reports whether hits may rest on the answer. Only commits that ended
-// before it was asked for can explain it. Counting one that overlaps it allows:
-//
-//  1. own commit: lands, and the reply is on its way
-//  2. reader: takes an answer that includes it as the base
-//  3. own commit: returns, and is counted
-//  4. outside commit: lands, and is taken for the own one
-//
-// TestAnswerOverlappingOwnCommit forces that order.
-func (w *snapshotWatch) judge(s dialect.Snapshot, before ownCommits, asked clock.Time) bool {
+// statusesOf finds out nothing if the caller lacks the time, or the server refuses.
+func statusesOf(ctx context.Context, c *invalidate.Conn, ids []uint64, asked clock.Time) (map[uint64]dialect.Status, error) {
+	statuses := make(map[uint64]dialect.Status, len(ids))
+	if len(ids) == 0 || c.Allowance.Left() < clock.Now()-asked {
+		return statuses, nil
+	}
+	list, err := c.Server.Monitor().Dialect.(dialect.Snapshotter).Statuses(ctx, c.DB, ids)
+	if dialect.Interrupted(err) {
+		return nil, err
+	}
+	for i, status := range list {
+		statuses[ids[i]] = status
+	}
+	return statuses, nil
+}
+
+// judge acts on the ledger's verdict. It returns the ids whose statuses are needed, and
+// whether hits may rest on the answer.
+func (w *snapshotWatch) judge(a *answer) (v verdict, ids []uint64, usable bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	now := clock.Now()
-	known := w.baseKnown != 0 && s.Standby == w.base.Standby
-	if known && (asked < w.baseAsked || asked < w.baseKnown && s.Progress < w.base.Progress) {
-		return !s.Lagging && !w.base.Lagging // the base is the newer of the two
-	}
-	expected := w.base.Progress + before.wrote - min(before.wrote, w.baseWrote)
-	overlapping := w.own.begun - before.ended
-	switch {
-	case known && s.Progress == expected:
-		w.baseWrote = max(w.baseWrote, before.wrote)
-	case known && s.Progress > expected && s.Progress-expected <= overlapping && w.discardLocked(now):
-		return false
-	default:
-		w.baseWrote = w.own.wrote + w.own.begun - w.own.ended
+	now, last := clock.Now(), w.ledger.base.Progress
+	switch v = w.ledger.judge(a, now); v {
+	case superseded:
+		return v, nil, !a.Lagging && !w.ledger.base.Lagging
+	case needsStatuses:
+		return v, w.ledger.unsettled(a.Snapshot), false
+	case overlapped:
+		if w.discarding == 0 {
+			w.discarding = now
+		}
+		return v, nil, false
+	case explained:
+		w.outsideRun = 0
+	case othersWrote:
+		w.outsideRun++
 		w.DropAll()
+	case unexplained:
+		w.DropAllInDoubt()
 	}
-	if s.Progress != w.base.Progress {
-		w.Health.Describe(strconv.FormatUint(s.Progress, 10))
+	if a.Progress != last {
+		w.Health.Describe(strconv.FormatUint(a.Progress, 10))
 	}
-	w.base, w.baseAsked, w.baseKnown, w.discarding = s, asked, now, 0
-	return !s.Lagging
+	w.discarding, w.unreadCounts = 0, 0
+	return v, nil, !a.Lagging
 }
 
-// discardLocked reports whether to wait for an answer that overlaps no own
-// commit. Under constant writes none may come.
-func (w *snapshotWatch) discardLocked(now clock.Time) bool {
-	if w.discarding == 0 {
-		w.discarding = now
+// awaitOwnCommit reports whether one has ended since the answer was asked for, and there
+// is time to ask again. That commit cannot explain this answer: it may have landed later.
+func (w *snapshotWatch) awaitOwnCommit(ctx context.Context, c *invalidate.Conn, a *answer) bool {
+	took := clock.Now() - a.asked
+	w.mu.Lock()
+	if w.nextEnd == nil {
+		w.nextEnd = make(chan struct{})
 	}
-	return now-w.discarding < 250*time.Millisecond
+	ended, nextEnd := w.ledger.own.ended != a.before.ended || w.discarding == 0, w.nextEnd
+	wait := min(w.discarding+overlapWait-clock.Now(), c.Allowance.Left()-took)
+	w.mu.Unlock()
+	return (ended || wait > 0 && c.Allowance.Wait(ctx, nextEnd, wait)) && c.Allowance.Left() > took
 }
 
-func (w *snapshotWatch) Committing(context.Context, *invalidate.Conn, bool) invalidate.Commit {
+func (w *snapshotWatch) outOfPatience() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.own.begun++
-	return w
+	return w.discarding != 0 && clock.Now()-w.discarding >= overlapPatience
 }
 
-func (w *snapshotWatch) Done(_ context.Context, _ *invalidate.Conn, o invalidate.Outcome) {
+func (w *snapshotWatch) WorthCounting() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.own.ended++
-	if o.Wrote {
-		w.own.wrote++
-	} else {
+	w.unreadCounts++
+	return w.ledger.baseKnown != 0 && !w.ledger.base.Standby && w.unreadCounts <= maxUnreadCounts && w.outsideRun < maxOutsideRun
+}
+
+type snapshotCommit struct {
+	watch *snapshotWatch
+	entry entry
+}
+
+func (w *snapshotWatch) Committing(_ context.Context, _ *invalidate.Conn, inTransaction bool) invalidate.Commit {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return &snapshotCommit{w, w.ledger.begin(inTransaction)}
+}
+
+func (c *snapshotCommit) Done(_ context.Context, _ *invalidate.Conn, o invalidate.Outcome) {
+	w := c.watch
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.ledger.end(c.entry, o, clock.Now()) {
 		w.unexplained.Touch()
+	}
+	if w.nextEnd != nil {
+		close(w.nextEnd)
+		w.nextEnd = nil
 	}
 }
 
@@ -128,5 +187,6 @@ func (*snapshotWatch) Release() {}
 func (w *snapshotWatch) Position(*invalidate.Conn, invalidate.Subject) (invalidate.Position, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return invalidate.Position{Answers: [][]string{{Database, strconv.FormatBool(w.base.Standby)}}, Progress: w.base.Progress}, true
+	base := w.ledger.base
+	return invalidate.Position{Answers: [][]string{{Database, strconv.FormatBool(base.Standby)}}, Progress: base.Progress}, true
 }

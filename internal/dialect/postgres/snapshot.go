@@ -92,8 +92,8 @@ func parseSnapshot(answer string) (s dialect.Snapshot, err error) {
 	}
 	_, rest, _ = strings.Cut(position, ":")
 	xmax, running, _ := strings.Cut(rest, ":")
-	s.Progress, err = strconv.ParseUint(xmax, 10, 64)
-	if running != "" {
+	s.Next, err = strconv.ParseUint(xmax, 10, 64)
+	if s.Progress, s.Running = s.Next, running; running != "" {
 		s.Progress -= uint64(strings.Count(running, ",")) + 1
 	}
 	return s, err
