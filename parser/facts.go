@@ -35,6 +35,8 @@ type Facts struct {
 	// Session is set by a change of settings that outlasts the transaction, and
 	// Local by one that does not.
 	Session, Local bool
+	// Switches is set if Session is, and only for settings that State lists.
+	Switches bool
 	// State lists the settings and locks that the text names.
 	State []StateUse
 	// Temporary is set if the text makes objects that only its connection sees.
@@ -53,6 +55,8 @@ type Mention struct {
 	Writes Writes
 	// Args is how many arguments a Call has, up to 255.
 	Args uint8
+	// Listed is set for a Call that reads a setting whose name is in Facts.State.
+	Listed bool
 }
 
 // A Role is what a name may stand for, judging by its place.
@@ -144,6 +148,7 @@ func newParser(text string, s Syntax, isRelation func(string) bool) *parser {
 
 func (p *parser) finish() *Facts {
 	p.Placeholders = p.placeholders.count()
+	p.Session, p.Switches = p.Session || p.Switches, p.Switches && !p.Session
 	if p.versioned && (p.Query || p.targets > 0) || p.doubt {
 		p.Unclear = true
 	}

@@ -76,7 +76,9 @@ func (p *parser) value(t token) {
 	case tokenPlaceholder:
 		p.placeholders.add(t.text, p.Dialect)
 	case tokenVariable:
-		p.Unstable = t.text
+		if !p.isSessionVariable() {
+			p.Unstable = t.text
+		}
 	}
 	if f := p.top(); f.table { // the table is chosen elsewhere
 		f.table = false
@@ -191,7 +193,7 @@ func (p *parser) close() {
 	if p.ts.skip(f.opened+1, noArguments) < p.i && f.call.Args < math.MaxUint8 {
 		f.call.Args++
 	}
-	p.sessionCall(f.call.Name, f.opened)
+	f.call.Listed = p.sessionCall(f.call.Name, f.opened)
 	p.mention(f.call)
 }
 

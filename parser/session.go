@@ -23,6 +23,7 @@ func (p *parser) transaction(ts tokens) bool {
 	case verb == "begin", ts.are(0, "start", "transaction"):
 		p.Commits = p.Commits || p.Dialect == MySQL
 		p.control(Begin, "")
+		p.isolation(ts)
 	case ts.are(0, "commit", "prepared"):
 		p.Opaque = true
 	case ts.are(0, "rollback", "prepared"):
@@ -73,7 +74,9 @@ func (p *parser) session(ts tokens) bool {
 	switch ts.word(0) {
 	case "set":
 		p.set(ts)
-	case "reset", "discard", "use", "detach", "unset", "setuser", "revert":
+	case "reset":
+		p.namedSetting(ts, false)
+	case "discard", "use", "detach", "unset", "setuser", "revert":
 		p.Session = true
 	case "attach":
 		p.Temporary = true
@@ -111,12 +114,11 @@ func (p *parser) setting(ts tokens) {
 	switch scope := ts.word(1); {
 	case scope == "transaction" && p.Dialect == MySQL:
 		p.Local = true
-	case scope == "transaction", scope == "constraints":
-	case scope == "local" && p.Dialect == Postgres && ts.word(2) != ".":
-		p.Local = true
+	case scope == "transaction":
+		p.isolation(ts)
+	case scope == "constraints":
 	default:
-		p.Session = true
-		p.customSetting(ts)
+		p.namedSetting(ts, scope == "local" && p.Dialect == Postgres && ts.word(2) != ".")
 	}
 }
 

@@ -29,6 +29,8 @@ func (p *parser) classify(ts tokens) {
 	case ddlVerbs[verb]:
 		p.define(ts)
 	case harmlessVerbs[verb]:
+		// This also takes the cache's own statements.
+		p.Session = p.Session || verb == "deallocate" && ts.word(len(ts)-1) == "all" && p.Dialect == Postgres
 		p.Notifies = p.Notifies || verb == "notify"
 	case p.transaction(ts), p.session(ts), p.command(ts):
 	default:

@@ -43,6 +43,10 @@ type analysis struct {
 	// replacing is set below SQLite's OR REPLACE, which the statements of triggers inherit.
 	replacing bool
 
+	// role is as in Options, and folded is set while an IMMUTABLE function is followed alone.
+	role   string
+	folded bool
+
 	// followed lists the stored SQL that the text runs.
 	followed []string
 
@@ -107,7 +111,7 @@ func (s scope) inside(kind string, n Name) scope {
 func (c *Catalog) effects(text string, o Options) *Effects {
 	f := parser.Parse(text, o.Syntax, c.isRelation)
 	a := analysis{Catalog: c, dialect: o.Syntax.Dialect, Effects: &Effects{Query: f.Query, Statements: f.Statements}}
-	a.application = o.Application
+	a.application, a.role = o.Application, o.Role
 	if !f.Procedure {
 		a.declared = o.Functions
 	}
@@ -162,7 +166,7 @@ func (a *analysis) absorb(f *parser.Facts) {
 	a.WritesAll = a.WritesAll || f.WritesAll
 	a.DDL = a.DDL || f.DDL
 	a.IDs.absorb(f)
-	a.Session = a.Session || f.Session
+	a.Session, a.Switches = a.Session || f.Session && !f.Switches, a.Switches || f.Switches
 	a.Local = a.Local || f.Local
 	a.Temporary = a.Temporary || f.Temporary
 	a.State = append(a.State, f.State...)
@@ -209,6 +213,7 @@ func (a *analysis) finish(f *parser.Facts) {
 	}
 	a.WritesAll = a.WritesAll || a.DDL || a.Opaque
 	a.Session = a.Session || a.Temporary || a.Opaque && a.mode != generic
+	a.Session, a.Switches = a.Session || a.Switches, a.Switches && !a.Session
 	a.Plain = a.Plain && !a.Opaque
 	a.finishIDs(f)
 	if a.dialect == parser.MySQL && a.Opaque && f.Procedure {

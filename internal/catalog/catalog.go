@@ -23,6 +23,8 @@ type Catalog struct {
 	types      map[string][]*Type
 	references map[Name][]Name
 	casts      []Name
+	members    map[string][]string
+	exempt     []string
 	// bodies maps stored SQL to its *parser.Facts, once a statement has needed it.
 	bodies sync.Map
 	// trees does the same for *parser.Tree.
@@ -62,6 +64,8 @@ func New(def Definition) *Catalog {
 		operators:  map[string][]Name{},
 		types:      map[string][]*Type{},
 		casts:      def.Casts,
+		members:    def.Members,
+		exempt:     def.Exempt,
 	}
 	all := make([]relation, len(def.Relations))
 	for i, r := range def.Relations {

@@ -31,6 +31,10 @@ type Definition struct {
 	// References lists, for each table, those that have any foreign key to it,
 	// which TRUNCATE CASCADE follows. It is nil if they are not known.
 	References map[Name][]Name
+	// Members lists the roles that have each one named in an Audience, itself included.
+	// Exempt are those that no row security binds.
+	Members map[string][]string
+	Exempt  []string
 	// Partial is set if a lock hid some definitions. The rest is safe to use, but
 	// the fingerprint will not say when to read it again.
 	Partial bool
@@ -66,6 +70,8 @@ type Relation struct {
 	// Policies are the expressions that both reads and writes evaluate: row
 	// security, MySQL's virtual columns, casts that need no mention.
 	Policies []string
+	// Audiences limits those of row security, by their place in Policies.
+	Audiences map[int]Audience
 	// Expressions are evaluated by writes: defaults, checks, generated columns.
 	Expressions []string
 	// Keys are this table's foreign keys that have an action.

@@ -9,6 +9,8 @@ type Options struct {
 	// Path lists the schemas in which an unqualified name is looked up. If it is
 	// nil the name stands for its namesakes in every schema.
 	Path []string
+	// Role is the current one, or "" if that is not known.
+	Role string
 	// Functions are those that the user declares to depend on their arguments
 	// alone, as typed. "*" stands for all but known clocks and the like.
 	Functions []string
@@ -54,6 +56,8 @@ type Effects struct {
 	// Session is set if the role, settings or name resolution may change for
 	// longer than the transaction.
 	Session bool
+	// Switches is set if Session is, and only for settings that State lists.
+	Switches bool
 	// Local is set if name resolution may change until the transaction ends, as
 	// after SET LOCAL. Until then, later texts need a nil Options.Path. In MySQL
 	// it stands for a setting of the next transaction.
@@ -66,6 +70,8 @@ type Effects struct {
 	Diagnostic bool
 	// State lists the settings and advisory locks that the text and its functions name.
 	State []parser.StateUse
+	// Secured is set if it follows a policy that another role may be spared.
+	Secured bool
 	// Extension is set if it calls a function in C, which may read any setting.
 	Extension bool
 	// Temporary is set if the text may create objects that only its connection

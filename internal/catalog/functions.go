@@ -24,10 +24,13 @@ func (a *analysis) call(m parser.Mention, s scope) {
 	if m.Optional && a.mode == generic || m.Schema != "" && class == pure && a.dialect == parser.Generic {
 		class = unlisted
 	}
+	if m.Listed && class == unstable {
+		class = pure // the setting's value joins the key
+	}
 	known := a.apply(class, m.Name)
 	own := false
 	for _, f := range a.functions[m.Name] {
-		if a.reaches(m, f, s.path) {
+		if a.reaches(m, f, s.path) && (!m.Listed || !f.BuiltIn) {
 			own = own || !f.BuiltIn
 			a.noteRivals(s, known && own)
 			known = true
@@ -134,6 +137,7 @@ func (a *analysis) run(f *Function, args uint8, s scope) {
 	}
 	if f.Body != "" {
 		a.followBody(f.Body, inner)
+		a.refuseFoldedSetting(f)
 	}
 	for _, part := range f.Calls {
 		a.callNamed(part, inner)

@@ -43,6 +43,9 @@ func (a *analysis) findHiddenClocks(text string, o Options) {
 	for _, read := range a.Reads {
 		r := a.byName[read.Name]
 		for _, policy := range r.Policies {
+			if !slices.Contains(a.followed, policy) {
+				continue
+			}
 			row := &namespace{aliases: []string{a.fold(r.Name.Name)}, sources: []*rowShape{t.columnsOf(r)}}
 			t.traced[policy] = t.walk(a.tree(policy), row)
 		}

@@ -106,6 +106,7 @@ func (a *analysis) writeSystem(n Name) {
 
 func (a *analysis) read(r *relation, s scope) {
 	if !a.first(visit{relation: r, as: asRead}) {
+		a.followPolicies(r, s) // it may be reached in another role now
 		return
 	}
 	if a.firing == 0 {
@@ -119,9 +120,7 @@ func (a *analysis) read(r *relation, s scope) {
 	case r.Kind == View:
 		a.followBody(r.Query, s.inside("view", r.Name))
 	}
-	for _, policy := range r.Policies {
-		a.followBody(policy, s.inside("policy on", r.Name))
-	}
+	a.followPolicies(r, s)
 	if r.children != nil {
 		inner := s.inside("partition of", r.Name)
 		for _, child := range r.children {

@@ -52,6 +52,7 @@ type Plan struct {
 	// These are as in catalog.Effects.
 	Query, Plain, Unknown, Session, Temporary, Local bool
 	Commits, Diagnostic, Extension, AmbiguousNames   bool
+	Secured, Switches                                bool
 	Control                                          []parser.Control
 	State                                            []parser.StateUse
 	IDs                                              catalog.IDUse

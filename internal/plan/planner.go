@@ -151,6 +151,7 @@ func (pl *Planner) plan(b *Basis, text string) *Plan {
 	p.Query, p.Plain, p.Several, p.Diagnostic = e.Query, e.Plain, e.Statements > 1, e.Diagnostic
 	p.Session, p.Temporary, p.Local, p.Commits, p.IDs = e.Session, e.Temporary, e.Local, e.Commits, e.IDs
 	p.Control, p.AmbiguousNames, p.State, p.Extension = e.Control, e.Rivals, e.State, e.Extension
+	p.Secured, p.Switches = e.Secured, e.Switches
 	p.Change = invalidate.Change{Tables: pl.Counters.Tables(e.Writes), All: e.WritesAll, DDL: e.DDL, Opaque: e.Opaque}
 	// If a lock kept us from reading a view's definition, the catalog must be read again.
 	p.Unknown = e.Unknown || e.Refusal.Cause == catalog.Unfollowable && b.Catalog != nil && b.Catalog.Partial()

@@ -53,7 +53,7 @@ func (n *namedState) note(p *plan.Plan, args []driver.NamedValue, db *dialect.Tr
 	for _, use := range p.State {
 		switch name := nameOf(use, args); use.Op {
 		case parser.SetsSetting:
-			n.unnamed = !addSetting(&n.set, name) || n.unnamed
+			n.unnamed = (name == "" || strings.Contains(name, ".")) && !addSetting(&n.set, name) || n.unnamed
 		case parser.TakesLock:
 			if n.lockUnsure = true; len(n.locks) >= maxNames {
 				name = ""
@@ -65,7 +65,7 @@ func (n *namedState) note(p *plan.Plan, args []driver.NamedValue, db *dialect.Tr
 			n.lockUnsure = true
 		case parser.ReleasesAllLocks:
 			n.lockUnsure, n.locks = true, slices.DeleteFunc(n.locks, func(name string) bool { return name == "" })
-		case parser.ReadsSetting:
+		case parser.ReadsSetting, parser.SetsLocally, parser.SetsIsolation:
 		}
 	}
 }

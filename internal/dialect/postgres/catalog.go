@@ -100,6 +100,8 @@ func (l *loader) structure() []introspect.Part {
 		selectSignatures.Each(l.addSignature),
 		selectColumns.Each(l.addColumn),
 		selectDefaults.Each(l.addDefault),
+		selectMembers.Each(l.addMember),
+		selectExempt.Each(l.addExempt),
 	}
 }
 
@@ -197,7 +199,7 @@ var selectFunctions = introspect.Select("pg_proc order by oid", "oid", schemaOf(
 	"oid < 16384",
 	"case when oid >= 16384 and prolang in (select oid from pg_language where lanname in ('sql', 'plpgsql')) then prosrc end",
 	"case when oid >= 16384 then pg_get_expr(proargdefaults, 0) end",
-	"strpos(proconfig::text, 'standard_conforming_strings') > 0", "pronargs = 0 or pronargs - pronargdefaults > 1")
+	"strpos(proconfig::text, 'standard_conforming_strings') > 0", "pronargs = 0 or pronargs - pronargdefaults > 1", "proconfig")
 
 var volatilities = map[string]catalog.Volatility{"s": catalog.Stable, "i": catalog.Immutable}
 
@@ -227,6 +229,9 @@ func (l *loader) addFunctions(rows [][]string) {
 			l.def.Functions = append(l.def.Functions, catalog.Function{
 				Name: f.Name, Volatility: catalog.Stable, Body: "select " + defaults, NoField: f.NoField,
 			})
+		}
+		if body := settersOf(row[9]); body != "" {
+			l.def.Functions = append(l.def.Functions, catalog.Function{Name: f.Name, Body: body, NoField: f.NoField})
 		}
 		l.def.Syntax.Unsure = l.def.Syntax.Unsure || row[7] == "true"
 	}

@@ -38,9 +38,8 @@ func (l *loader) lockingTexts() []lockingText {
 	return []lockingText{
 		{"pg_rewrite", "ev_type = '1'", "ev_class", "''", "pg_get_viewdef(ev_class)", l.onRelation(addView)},
 		{"pg_rewrite", "ev_type <> '1' and ev_enabled <> 'D'", "ev_class", "ev_type", "pg_get_ruledef(oid)", l.onRelation(addRule)},
-		{"pg_policy", "(select relrowsecurity from pg_class c where c.oid = polrelid)", "polrelid", "''",
-			"format('(%s) and (%s)', coalesce(pg_get_expr(polqual, polrelid), 'true'), coalesce(pg_get_expr(polwithcheck, polrelid), 'true'))",
-			l.onRelation(addPolicy)},
+		{"pg_policy", policyEnabled, "polrelid", audienceSQL("polcmd in ('r', '*')"), policyText("polqual"), l.onRelation(addPolicy)},
+		{"pg_policy", policyEnabled + " and polwithcheck is not null", "polrelid", audienceSQL("false"), policyText("polwithcheck"), l.onRelation(addPolicy)},
 	}
 }
 
@@ -107,15 +106,6 @@ var ruleEvents = map[string]catalog.Events{"2": catalog.Update, "3": catalog.Ins
 
 func addRule(r *catalog.Relation, event, text string) {
 	r.Triggers = append(r.Triggers, catalog.Trigger{On: ruleEvents[event], Body: text, Rule: true})
-}
-
-func addPolicy(r *catalog.Relation, _, text string) {
-	if text == "" {
-		// A lock hid the policy, so what the visible rows depend on is unknown.
-		r.Kind, r.Hidden = catalog.Foreign, true
-		return
-	}
-	r.Policies = append(r.Policies, text)
 }
 
 // addCondition adds a trigger's WHEN clause as a trigger of its own.
