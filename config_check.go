@@ -101,7 +101,7 @@ func mayBeRead(query string) bool {
 	return slices.ContainsFunc([]parser.Syntax{
 		{Dialect: parser.Postgres}, {Dialect: parser.MySQL, BackslashEscapes: true}, {Dialect: parser.SQLite}, {Dialect: parser.Generic},
 	}, func(syntax parser.Syntax) bool {
-		facts := parser.Parse(query, syntax, func(string) bool { return false })
+		facts := parser.Parse(query, syntax)
 		writes := slices.ContainsFunc(facts.Mentions, func(m parser.Mention) bool { return m.Writes != 0 })
 		asks := facts.Query || facts.Statements == 1 && slices.Contains([]string{"show", "call", "exec", "execute", "pragma"}, facts.Verb)
 		return asks && !writes

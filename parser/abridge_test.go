@@ -10,7 +10,7 @@ import (
 
 // effectsOf leaves out the facts that only caching a result needs.
 func effectsOf(text string, s Syntax) (Facts, map[Mention]bool) {
-	f := *Parse(text, s, func(string) bool { return false })
+	f := *Parse(text, s)
 	mentions := map[Mention]bool{}
 	for _, m := range f.Mentions {
 		if m.Role == Relation || m.Role == Call {

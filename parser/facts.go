@@ -91,14 +91,12 @@ const (
 	Cascades
 )
 
-// Parse reads a text that a client sends. A word that does not stand where a
-// table must is looked at only if isRelation accepts it.
-func Parse(text string, s Syntax, isRelation func(name string) bool) *Facts {
-	p := newParser(text, s, isRelation)
+// Parse reads a text that a client sends.
+func Parse(text string, s Syntax) *Facts {
+	p := newParser(text, s)
 	for p.statement() {
 		p.Statements++
 		p.classify(p.tokens)
-		p.secondPass()
 	}
 	if p.Statements != 1 {
 		p.Query, p.DML = false, false
@@ -108,12 +106,11 @@ func Parse(text string, s Syntax, isRelation func(name string) bool) *Facts {
 
 // ParseBody reads SQL that a database stores: a view's query, an expression, or
 // a routine, trigger or rule in the database's procedural language.
-func ParseBody(text string, s Syntax, isRelation func(name string) bool) *Facts {
-	p := newParser(text, s, isRelation)
+func ParseBody(text string, s Syntax) *Facts {
+	p := newParser(text, s)
 	p.body = true
 	for p.statement() {
 		p.scan(withoutHeader(p.tokens))
-		p.secondPass()
 	}
 	return p.finish()
 }
@@ -121,16 +118,13 @@ func ParseBody(text string, s Syntax, isRelation func(name string) bool) *Facts 
 type parser struct {
 	reader
 	*Facts
-	isRelation func(string) bool
-	body       bool
+	body bool
 
 	// The state of the token pass.
 	ts     tokens
 	i      int
 	frames []frame
 	ctes   cteScope
-	// bare lists the tokens that name a relation but seem to be columns or aliases.
-	bare []int
 	// targets counts the tables that are written.
 	targets int
 
@@ -139,8 +133,8 @@ type parser struct {
 	placeholders placeholders
 }
 
-func newParser(text string, s Syntax, isRelation func(string) bool) *parser {
-	p := &parser{Facts: &Facts{Mentions: make([]Mention, 0, 8)}, isRelation: isRelation}
+func newParser(text string, s Syntax) *parser {
+	p := &parser{Facts: &Facts{Mentions: make([]Mention, 0, 8)}}
 	p.lexer = lexer{Syntax: s, text: text}
 	p.tokens = make(tokens, 0, min(len(text)/3+4, 1024))
 	return p

@@ -121,21 +121,6 @@ func TestSplit(t *testing.T) {
 	}
 }
 
-func TestSecondPassAccountsForEveryUse(t *testing.T) {
-	for text, want := range map[string]bool{
-		`select city::text from "shop" where a ilike $1`: true,
-		"select 1 from shop city":                        true,
-		"select 1 from shop, city":                       false,
-	} {
-		r := reader{lexer: lexer{Syntax: Syntax{Dialect: Postgres}, text: text}}
-		r.statement()
-		i := r.tokens.find(setOf("city"))
-		if names := columnsAndAliases(r.tokens, []int{i}); names == nil || names[marker(i)] != want {
-			t.Errorf("%s: found %v", text, names)
-		}
-	}
-}
-
 func FuzzText(f *testing.F) {
 	for _, seed := range []string{
 		`select e'\'', u&"\0061" uescape '!', $a$ $a$, [a], :a /*! 1 */ -- freshsql:max_age=1m`,
@@ -146,9 +131,8 @@ func FuzzText(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string, mode uint8) {
 		s := Syntax{Dialect: Dialect(mode & 3), BackslashEscapes: mode&4 != 0, ANSIQuotes: mode&8 != 0, Unsure: mode&16 != 0}
-		everything := func(string) bool { return true }
 		core, _ := Trim(text, s)
-		whole, trimmed := Parse(text, s, everything), Parse(core, s, everything)
+		whole, trimmed := Parse(text, s), Parse(core, s)
 		if !whole.Unclear && !slices.Equal(whole.Mentions, trimmed.Mentions) {
 			t.Errorf("trimming %q to %q changes its names", text, core)
 		}
@@ -161,7 +145,7 @@ func FuzzText(f *testing.F) {
 		if _, ok, err := ParsePurge(text); err != nil && !ok {
 			t.Errorf("ParsePurge(%q) fails on other text", text)
 		}
-		ParseBody(text, s, everything)
+		ParseBody(text, s)
 		NamesClock(s.Dialect, text)
 	})
 }

@@ -273,8 +273,8 @@ func (p *parser) name() {
 		p.mention(m)
 	case next != ".":
 		p.word(m.Name)
-		if p.isRelation(m.Name) {
-			p.bare = append(p.bare, p.i)
+		if p.Dialect == Generic { // whose grammar is unknown, so that any word may be a table
+			p.mention(Mention{Name: m.Name, Optional: true})
 		}
 	}
 }

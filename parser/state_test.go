@@ -7,8 +7,6 @@ import (
 	"testing"
 )
 
-func noRelation(string) bool { return false }
-
 func TestStateUses(t *testing.T) {
 	named := func(op StateOp, name string) []StateUse { return []StateUse{{Op: op, Name: name}} }
 	argument := func(op StateOp, n int) []StateUse { return []StateUse{{Op: op, Argument: n}} }
@@ -64,7 +62,7 @@ func TestStateUses(t *testing.T) {
 		{MySQL, `select get_lock('it''s', 1)`, named(TakesLock, "it's")},
 	} {
 		syntax := Syntax{Dialect: c.dialect, BackslashEscapes: c.dialect == MySQL}
-		if got := Parse(c.text, syntax, noRelation).State; !slices.Equal(got, c.want) {
+		if got := Parse(c.text, syntax).State; !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %+v, want %+v", c.text, got, c.want)
 		}
 	}
@@ -72,7 +70,7 @@ func TestStateUses(t *testing.T) {
 
 // In a function's body, $1 is the function's argument and not the call's.
 func TestStateNamedByAFunctionsArgument(t *testing.T) {
-	got := ParseBody("select set_config($1, 'a', false)", Syntax{Dialect: Postgres}, noRelation).State
+	got := ParseBody("select set_config($1, 'a', false)", Syntax{Dialect: Postgres}).State
 	if want := []StateUse{{Op: SetsSetting}}; !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
@@ -83,7 +81,7 @@ func TestStateBeyondTheLimitCountsAsComputed(t *testing.T) {
 	for i := range 2 * maxState {
 		fmt.Fprintf(&text, "set app.s%d = 1;", i)
 	}
-	got := Parse(text.String(), Syntax{Dialect: Postgres}, noRelation).State
+	got := Parse(text.String(), Syntax{Dialect: Postgres}).State
 	if len(got) != maxState+1 || got[maxState] != (StateUse{Op: SetsSetting}) {
 		t.Errorf("got %d uses: %+v", len(got), got)
 	}

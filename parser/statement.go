@@ -181,7 +181,7 @@ func (p *parser) anonymousBlock(ts tokens) {
 	p.Opaque = true
 	for _, t := range ts {
 		if t.kind == tokenString {
-			body := ParseBody(t.text, p.Syntax, p.isRelation)
+			body := ParseBody(t.text, p.Syntax)
 			p.DDL = p.DDL || body.DDL
 			p.Session = p.Session || body.Session
 			p.Temporary = p.Temporary || body.Temporary

@@ -99,7 +99,7 @@ func (p *pools) run(ctx context.Context, t *trial, timeout time.Duration) error 
 	switch {
 	case !t.ReadOnly:
 		return nil
-	case parser.Parse(t.Statement, p.syntax, func(string) bool { return false }).Placeholders > 0:
+	case parser.Parse(t.Statement, p.syntax).Placeholders > 0:
 		t.Note = "not run: its placeholders have no values"
 		return nil
 	}

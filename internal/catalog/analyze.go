@@ -44,8 +44,12 @@ type analysis struct {
 	replacing bool
 
 	// role is as in Options, and folded is set while an IMMUTABLE function is followed alone.
-	role   string
-	folded bool
+	role       string
+	folded     bool
+	text       string
+	textSyntax parser.Syntax
+	// outline is that of the text, once it has been needed.
+	outline *parser.Outline
 
 	// followed lists the stored SQL that the text runs.
 	followed []string
@@ -79,6 +83,8 @@ const (
 	asPlain
 	asCall
 	asOperator
+	asIndirectRead
+	asIndirectWrite
 )
 
 func (a *analysis) first(v visit) bool {
@@ -97,6 +103,8 @@ func (a *analysis) first(v visit) bool {
 type scope struct {
 	path []string
 	via  []string
+	// inText is set for the statement itself, and not for the stored SQL that it runs.
+	inText bool
 }
 
 // inside returns the scope of a definition, whose names ignore the search path.
@@ -109,9 +117,10 @@ func (s scope) inside(kind string, n Name) scope {
 }
 
 func (c *Catalog) effects(text string, o Options) *Effects {
-	f := parser.Parse(text, o.Syntax, c.isRelation)
+	f := parser.Parse(text, o.Syntax)
 	a := analysis{Catalog: c, dialect: o.Syntax.Dialect, Effects: &Effects{Query: f.Query, Statements: f.Statements}}
 	a.application, a.role = o.Application, o.Role
+	a.text, a.textSyntax = text, o.Syntax
 	if !f.Procedure {
 		a.declared = o.Functions
 	}
@@ -122,7 +131,7 @@ func (c *Catalog) effects(text string, o Options) *Effects {
 		a.refuse(NotARead, strings.ToUpper(f.Verb))
 	}
 	a.Plain = f.DML && c.mode == loaded && a.plain(f, o.Path)
-	a.follow(f, scope{path: o.Path})
+	a.follow(f, scope{path: o.Path, inText: true})
 	if len(f.Mentions) > 0 {
 		for _, cast := range c.casts {
 			a.callNamed(cast, scope{})

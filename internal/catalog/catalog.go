@@ -29,6 +29,8 @@ type Catalog struct {
 	bodies sync.Map
 	// trees does the same for *parser.Tree.
 	trees sync.Map
+	// assignments maps a Trigger to the fields that it assigns.
+	assignments sync.Map
 }
 
 type mode uint8
@@ -123,8 +125,6 @@ func (c *Catalog) Relation(n Name) (Relation, bool) {
 
 func (c *Catalog) fold(name string) string { return parser.Fold(c.syntax.Dialect, name) }
 
-func (c *Catalog) isRelation(name string) bool { return c.mode == generic || c.relations[name] != nil }
-
 // namesakes returns the relations of a folded name in one schema, or in all.
 func (c *Catalog) namesakes(schema, name string) []*relation {
 	if schema == "" {
@@ -166,7 +166,7 @@ func withoutInformationSchema(all []*relation) []*relation {
 func (c *Catalog) body(text string) *parser.Facts {
 	facts, ok := c.bodies.Load(text)
 	if !ok {
-		facts, _ = c.bodies.LoadOrStore(text, parser.ParseBody(text, c.syntax, c.isRelation))
+		facts, _ = c.bodies.LoadOrStore(text, parser.ParseBody(text, c.syntax))
 	}
 	parsed, _ := facts.(*parser.Facts)
 	return parsed

@@ -10,7 +10,8 @@ type Column struct {
 	Name string
 	// Size is the longest text, in characters, that the column is sure to store
 	// whole, or how many digits a Decimal or a time keeps after the point.
-	// Otherwise it is Unlimited.
+	// For an Integer of MySQL it is the bits of the largest value, which are odd if
+	// there is a sign. Otherwise it is Unlimited.
 	Size   int32
 	Type   ColumnType
 	Traits Traits
@@ -64,6 +65,8 @@ const (
 	AutoFilled
 	// Invisible is set if * and an INSERT without a column list skip the column.
 	Invisible
+	// SoleKey is set in SQLite if the column is all of the primary key.
+	SoleKey
 )
 
 // Has reports whether the column has any of the traits.

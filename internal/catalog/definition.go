@@ -84,6 +84,8 @@ type Relation struct {
 	ExternalStorage bool
 	// Replaces is set if an insert or update may delete rows (ON CONFLICT REPLACE).
 	Replaces bool
+	// BytewiseKeys is set if no unique index takes different texts for equal.
+	BytewiseKeys bool
 }
 
 // Events is a set of kinds of write.
@@ -102,6 +104,8 @@ type ForeignKey struct {
 	Parent Name
 	// OnDelete and OnUpdate are what happens to the child: Delete, Update or nothing.
 	OnDelete, OnUpdate Events
+	// References lists the columns of the parent. It is nil if they are not known.
+	References []string
 }
 
 // A Trigger is a trigger or a rule. It has a Function or a Body; with neither,
@@ -113,6 +117,9 @@ type Trigger struct {
 	Body string
 	// Rule is set for PostgreSQL's rules, which can report rows without writing.
 	Rule bool
+	// KeepsRow is set in PostgreSQL and MySQL if it cannot assign to the row that is being
+	// written: it fires afterwards, say.
+	KeepsRow bool
 }
 
 // Volatility is what a function declares of itself.

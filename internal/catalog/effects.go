@@ -42,6 +42,9 @@ type Effects struct {
 
 	// Writes lists the tables that may change, each once.
 	Writes []Name
+	// IndirectReads and IndirectWrites list the tables that are also, or only, reached
+	// by a view, function, policy, trigger, rule or cascade.
+	IndirectReads, IndirectWrites []Name
 	// WritesAll is set if any table may change.
 	WritesAll bool
 	// Plain is set for a single statement of plain DML on ordinary or

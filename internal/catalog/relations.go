@@ -12,6 +12,10 @@ import (
 const (
 	refresh = Truncate << (iota + 1)
 	cascade
+	// byText marks a write that the statement itself makes to a table.
+	byText
+	// sameKeys marks an update that changes no column from which one cascades.
+	sameKeys
 )
 
 // eventsOf relies on the two sets having the same bits. A refresh fires what an insert does.
@@ -28,10 +32,16 @@ func (a *analysis) mentionRelation(m parser.Mention, s scope) {
 	found := a.resolve(m, s.path)
 	a.noteRivals(s, m.Schema == "" && a.countOnPath(m.Name, s.path) > 1)
 	for _, r := range found {
-		if m.Writes == 0 {
+		switch events := eventsOf(m.Writes); {
+		case m.Writes == 0:
 			a.read(r, s)
-		} else {
-			a.write(r, eventsOf(m.Writes))
+			a.noteIndirectRead(r, s)
+		case !s.inText || r.Kind != Table:
+			a.write(r, events)
+		case events&Update != 0 && a.sparesKeys(r):
+			a.write(r, events|byText|sameKeys)
+		default:
+			a.write(r, events|byText)
 		}
 	}
 	switch {
@@ -42,6 +52,16 @@ func (a *analysis) mentionRelation(m parser.Mention, s scope) {
 		a.guess(m)
 	case !m.Optional && a.mode == loaded:
 		a.missing(m, s)
+	}
+}
+
+func (a *analysis) noteIndirectRead(r *relation, s scope) {
+	if s.inText || a.firing > 0 || !a.first(visit{relation: r, as: asIndirectRead}) {
+		return
+	}
+	a.IndirectReads = append(a.IndirectReads, r.Name)
+	for _, child := range r.children {
+		a.noteIndirectRead(child, s)
 	}
 }
 
@@ -183,13 +203,16 @@ func (a *analysis) touch(r *relation, events Events) {
 	if a.first(visit{relation: r, as: asChange}) {
 		a.Writes = append(a.Writes, r.Name)
 	}
+	if events&byText == 0 && a.first(visit{relation: r, as: asIndirectWrite}) {
+		a.IndirectWrites = append(a.IndirectWrites, r.Name)
+	}
 	a.fire(r, events)
 	for _, key := range r.referrers {
 		var caused Events
 		if events&Delete != 0 {
 			caused |= key.OnDelete
 		}
-		if events&Update != 0 {
+		if events&(Update|sameKeys) == Update {
 			caused |= key.OnUpdate
 		}
 		if caused != 0 {
@@ -208,6 +231,12 @@ func (a *analysis) fire(r *relation, events Events) {
 	}
 	for _, t := range r.Triggers {
 		if t.On&events == 0 {
+			continue
+		}
+		if a.dialect == parser.SQLite && events&byText != 0 && a.assignedBy(r, t).fields != nil {
+			if t.On != Update { // Altered lists the columns that it stamps
+				a.write(r, Update|byText)
+			}
 			continue
 		}
 		if t.Function != (Name{}) {

@@ -30,7 +30,8 @@ func TestLoadedDefinitionsCanBeFollowed(t *testing.T) {
 		"mysql": {dialecttest.MySQLSample, []step{
 			{"select * from v", []string{"t", "v"}},
 			{"select total()", []string{"t"}},
-			{"update t set v = 1", []string{"child", "größe", "t"}},
+			{"update t set v = 1", []string{"größe", "t"}},
+			{"update t set id = 1", []string{"child", "größe", "t"}},
 			{"call wipe()", []string{"child", "grandchild", "t"}},
 		}},
 		"sqlite": {[]string{dialecttest.SQLiteSample}, []step{

@@ -82,7 +82,7 @@ func (l *loader) load(ctx context.Context, c dialect.Conn) error {
 	l.addRelations(list.tables)
 	l.addColumns(list.columns)
 	eachRow(list.views, l.addView)
-	eachRow(list.keys, l.addKey)
+	l.addKeys(list.keys)
 	eachRow(list.triggers, l.addTrigger)
 	eachRow(list.routines, l.addRoutine)
 	if err := l.loadPrograms(ctx, c); err != nil {
@@ -125,11 +125,13 @@ func (l *loader) addView(row []string) {
 }
 
 // innoDBKeysQuery has the columns of selectKeys. The bits of type are the actions.
+// A row without a table gives one column that the key of its id references.
 const innoDBKeysQuery = `select substring_index(for_name, '/', 1), substring_index(for_name, '/', -1),
 	substring_index(ref_name, '/', 1), substring_index(ref_name, '/', -1),
 	case when type & 1 then 'CASCADE' when type & 2 then 'SET NULL' end,
-	case when type & 4 then 'CASCADE' when type & 8 then 'SET NULL' end, @@lower_case_table_names
-	from information_schema.innodb_sys_foreign`
+	case when type & 4 then 'CASCADE' when type & 8 then 'SET NULL' end, @@lower_case_table_names, id
+	from information_schema.innodb_sys_foreign
+	union all select '', '', '', ref_col_name, '', '', 0, id from information_schema.innodb_sys_foreign_cols`
 
 // readInnoDBKeys reads InnoDB's own list, since MariaDB opens every table for
 // the standard one. This list wants the PROCESS privilege, and has the names of
@@ -140,9 +142,17 @@ func readInnoDBKeys(ctx context.Context, c dialect.Conn) (rows [][]string, known
 	return rows, err == nil && !slices.ContainsFunc(rows, respelled)
 }
 
-func (l *loader) addKey(row []string) {
-	if child := l.relations[introspect.NameAt(row, 0)]; child != nil {
-		introspect.AddForeignKey(child, introspect.NameAt(row, 2), row[4], row[5])
+func (l *loader) addKeys(rows [][]string) {
+	references := map[string][]string{}
+	for _, row := range rows {
+		if id := row[len(row)-1]; row[1] == "" {
+			references[id] = append(references[id], row[3])
+		}
+	}
+	for _, row := range rows {
+		if child := l.relations[introspect.NameAt(row, 0)]; child != nil {
+			introspect.AddForeignKey(child, introspect.NameAt(row, 2), row[4], row[5], references[row[len(row)-1]])
+		}
 	}
 }
 

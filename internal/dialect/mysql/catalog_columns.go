@@ -40,7 +40,7 @@ func (l *loader) addColumns(rows [][]string) {
 		}
 		class, extra := classes[row[4]], strings.ToLower(row[7])
 		names.Add(r, catalog.Column{
-			Name: row[2], Type: class, Size: sizeOf(row[4], row[5]),
+			Name: row[2], Type: class, Size: sizeOf(row[4], row[5], row[9]),
 			Traits: introspect.TraitIf(class == catalog.Text && slices.Contains(bytewiseCollations, row[6]), catalog.Bytewise) |
 				introspect.TraitIf(row[8] != "", catalog.Generated) |
 				introspect.TraitIf(strings.Contains(extra, "on update"), catalog.SetOnUpdate) |
@@ -54,7 +54,14 @@ func (l *loader) addColumns(rows [][]string) {
 	}
 }
 
-func sizeOf(dataType, listed string) int32 {
+var integerBits = map[string]int32{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}
+
+func sizeOf(dataType, listed, columnType string) int32 {
+	if bits := integerBits[dataType]; bits > 0 && strings.Contains(columnType, "unsigned") {
+		return bits
+	} else if bits > 0 {
+		return bits - 1
+	}
 	size, err := strconv.ParseInt(listed, 10, 32)
 	if err != nil {
 		return catalog.Unlimited

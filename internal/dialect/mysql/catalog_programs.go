@@ -35,7 +35,7 @@ func (l *loader) addTrigger(row []string) {
 		return
 	}
 	l.programs = append(l.programs, program{"TRIGGER", catalog.Name{Schema: row[0], Name: row[2]}, row[4], row[5], func(text string) {
-		r.Triggers = append(r.Triggers, catalog.Trigger{On: introspect.EventsNamed(row[3]), Body: text})
+		r.Triggers = append(r.Triggers, catalog.Trigger{On: introspect.EventsNamed(row[3]), Body: text, KeepsRow: row[6] == "AFTER"})
 	}})
 }
 

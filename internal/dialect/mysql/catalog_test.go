@@ -23,9 +23,9 @@ func TestMySQLCatalog(t *testing.T) {
 	dialecttest.WantMention(t, "from `"+s.Name("").Schema+"`.`t`", s.Relation("v").Query)
 	dialecttest.WantMention(t, `'it\'s' AS `+"`a`"+`,'b\\'`, s.Relation("v").Query)
 	dialecttest.WantSame(t, "child", s.Relation("child"), catalog.Relation{Name: s.Name("child"), Columns: s.Relation("child").Columns,
-		Keys: []catalog.ForeignKey{{Parent: s.Name("t"), OnDelete: catalog.Delete, OnUpdate: catalog.Update}}})
+		Keys: []catalog.ForeignKey{{Parent: s.Name("t"), OnDelete: catalog.Delete, OnUpdate: catalog.Update, References: []string{"id"}}}})
 	triggers := s.Relation("t").Triggers
-	dialecttest.WantSame(t, "triggers", triggers, []catalog.Trigger{{On: catalog.Update, Body: triggers[0].Body}})
+	dialecttest.WantSame(t, "triggers", triggers, []catalog.Trigger{{On: catalog.Update, Body: triggers[0].Body, KeepsRow: true}})
 	dialecttest.WantMention(t, "set @a = 'it''s'; delete from `größe`; set @b = 'b\\\\'", triggers[0].Body)
 	dialecttest.WantSame(t, "a function", s.Overloads("total")[0].Body, `return (select sum(v) from t where 'it''s' <> 'b\\')`)
 	dialecttest.WantSame(t, "a procedure", s.Overloads("wipe"), []catalog.Function{{Name: s.Name("wipe"), Body: "delete from t"}})

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strconv"
 
@@ -40,6 +41,8 @@ type loader struct {
 	types     map[string]*typeInfo
 	// standardBodies is set if a function has a body that the server must print.
 	standardBodies bool
+	// bytewiseKeys is set if every collation is deterministic. The fingerprint does not follow indexes.
+	bytewiseKeys bool
 	// distribution is the answer to distributionSQL.
 	distribution string
 	// fields lists, for each relation, the users' types that it has a column of.
@@ -61,10 +64,11 @@ set local jit = off; set local max_parallel_workers_per_gather = 0; savepoint un
 
 var selectOverview = introspect.Select("(select) one", "current_setting('escape_string_warning')",
 	"current_setting('server_version_num')::int >= 140000 and exists (select from pg_proc where oid >= 16384 and prosrc = '')",
-	distributionSQL)
+	distributionSQL, "not exists (select from pg_collation where not collisdeterministic)")
 
 func (l *loader) addOverview(row []string) {
 	l.def.Syntax.Unsure, l.standardBodies, l.distribution = row[0] != "on", row[1] == "true", row[2]
+	l.bytewiseKeys = row[3] == "true"
 }
 
 // load needs one query for most schemas.
@@ -126,7 +130,7 @@ func (l *loader) addRelations(rows [][]string) {
 		if row[1] == "information_schema" { // has users' OIDs if it was ever made again
 			kind = catalog.System
 		}
-		l.def.Relations[i] = catalog.Relation{Name: introspect.NameAt(row, 1), Kind: kind, ExternalStorage: row[4] == "true"}
+		l.def.Relations[i] = catalog.Relation{Name: introspect.NameAt(row, 1), Kind: kind, ExternalStorage: row[4] == "true", BytewiseKeys: l.bytewiseKeys}
 		l.relations[row[0]] = &l.def.Relations[i]
 	}
 }
@@ -140,13 +144,18 @@ func (l *loader) addParent(row []string) {
 }
 
 var selectKeys = introspect.Select("pg_constraint where contype = 'f' order by oid", "conrelid", "confrelid", "confdeltype",
-	"confupdtype")
+	"confupdtype", `case when confupdtype not in ('a', 'r') then
+		(select json_agg(attname order by attnum) from pg_attribute where attrelid = confrelid and attnum = any (confkey)) end`)
 
 var actions = map[string]string{"c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
 
 func (l *loader) addKey(row []string) {
 	if child, parent := l.relations[row[0]], l.relations[row[1]]; child != nil && parent != nil {
-		introspect.AddForeignKey(child, parent.Name, actions[row[2]], actions[row[3]])
+		var references []string
+		if json.Unmarshal([]byte(row[4]), &references) != nil {
+			references = nil
+		}
+		introspect.AddForeignKey(child, parent.Name, actions[row[2]], actions[row[3]], references)
 		l.def.References[parent.Name] = append(l.def.References[parent.Name], child.Name)
 	}
 }
@@ -156,16 +165,17 @@ func (l *loader) addKey(row []string) {
 const triggerFires = `tgenabled <> 'D' and not starts_with(tgname, '` + triggerlog.Prefix + `')
 	and not (tgisinternal and tgconstraint <> 0 and tgfoid < 16384)`
 
-var selectTriggers = introspect.Select("pg_trigger where "+triggerFires, "tgrelid", "tgtype", "tgfoid")
+// The two lowest bits of a type are those of BEFORE and FOR EACH ROW.
+var selectTriggers = introspect.Select("pg_trigger where "+triggerFires, "tgrelid", "tgtype", "tgfoid", "tgtype & 3 <> 3")
 
 // REFRESH is the one write that fires event triggers. Type 60 is every kind of write.
 var selectEventTriggers = introspect.Select(`pg_event_trigger, pg_class c
 where relkind = 'm' and evtenabled <> 'D' and evtevent in ('ddl_command_start', 'ddl_command_end')
-	and (evttags is null or 'REFRESH MATERIALIZED VIEW' = any (evttags))`, "c.oid", "60", "evtfoid")
+	and (evttags is null or 'REFRESH MATERIALIZED VIEW' = any (evttags))`, "c.oid", "60", "evtfoid", "true")
 
 func (l *loader) addTrigger(row []string) {
 	if r := l.relations[row[0]]; r != nil {
-		trigger := catalog.Trigger{On: triggerEvents(row[1])}
+		trigger := catalog.Trigger{On: triggerEvents(row[1]), KeepsRow: row[3] == "true"}
 		if f := l.functions[row[2]]; f != nil {
 			trigger.Function = f.Name
 		}

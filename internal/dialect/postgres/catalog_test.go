@@ -25,7 +25,7 @@ func TestPostgresCatalog(t *testing.T) {
 		dialecttest.WantSame(t, "heir's parents", s.Relation("heir").Parents, []catalog.Name{s.Name("t")})
 		dialecttest.WantSame(t, "p1's parents", s.Relation("p1").Parents, []catalog.Name{s.Name("p")})
 		dialecttest.WantSame(t, "child's keys", s.Relation("Other.child").Keys,
-			[]catalog.ForeignKey{{Parent: s.Name("t"), OnDelete: catalog.Delete, OnUpdate: catalog.Update}})
+			[]catalog.ForeignKey{{Parent: s.Name("t"), OnDelete: catalog.Delete, OnUpdate: catalog.Update, References: []string{"id"}}})
 		dialecttest.WantSame(t, "p1's keys", s.Relation("p1").Keys, []catalog.ForeignKey{{Parent: s.Name("t"), OnDelete: catalog.Update}})
 		dialecttest.WantMention(t, "FROM public.t", s.Relation("secret").Policies...)
 		dialecttest.WantMention(t, "public.note(n) > 5", s.Relation("secret").Policies...)
@@ -40,9 +40,9 @@ func TestPostgresCatalog(t *testing.T) {
 func checkPostgresTriggers(t *testing.T, s dialecttest.Schema) {
 	dialecttest.WantSame(t, "t's triggers", s.Relation("t").Triggers, nil)
 	dialecttest.WantSame(t, "heir's triggers", s.Relation("heir").Triggers,
-		[]catalog.Trigger{{On: catalog.Insert | catalog.Truncate, Function: s.Name("fire")}})
+		[]catalog.Trigger{{On: catalog.Insert | catalog.Truncate, Function: s.Name("fire"), KeepsRow: true}})
 	dialecttest.WantSame(t, "p1's triggers", s.Relation("p1").Triggers, []catalog.Trigger{
-		{On: catalog.Update, Function: s.Name("fire")}, {On: catalog.Update, Body: "select (public.note(new.k) > 4)"}})
+		{On: catalog.Update, Function: s.Name("fire"), KeepsRow: true}, {On: catalog.Update, Body: "select (public.note(new.k) > 4)", KeepsRow: true}})
 	rule := s.Relation("ruled").Triggers[0]
 	dialecttest.WantSame(t, "the rule", rule, catalog.Trigger{On: catalog.Delete, Rule: true, Body: rule.Body})
 	dialecttest.WantMention(t, "INSERT INTO public.t", rule.Body)
@@ -126,7 +126,7 @@ func TestPostgresLockHidesOnlyWhatNeedsIt(t *testing.T) {
 		dialecttest.WantSame(t, "a locked table with a default", s.Relation("t").Hidden, false)
 		dialecttest.WantSame(t, "a locked table with a check", s.Relation("computed").Hidden, true)
 		dialecttest.WantSame(t, "a policy", s.Relation("secret").Kind, catalog.Foreign)
-		dialecttest.WantSame(t, "a WHEN clause", s.Relation("p1").Triggers[1], catalog.Trigger{On: catalog.Update})
+		dialecttest.WantSame(t, "a WHEN clause", s.Relation("p1").Triggers[1], catalog.Trigger{On: catalog.Update, KeepsRow: true})
 		dialecttest.WantSame(t, "a rule", s.Relation("ruled").Triggers, []catalog.Trigger{{On: catalog.Delete, Rule: true}})
 		dialecttest.WantSame(t, "a body", s.Overloads("standard"), []catalog.Function{{Name: s.Name("standard"), NoField: true}})
 		locker.Exec("rollback")

@@ -111,7 +111,7 @@ func addRule(r *catalog.Relation, event, text string) {
 // addCondition adds a trigger's WHEN clause as a trigger of its own.
 func addCondition(r *catalog.Relation, tgtype, text string) {
 	const opening = " WHEN ("
-	trigger := catalog.Trigger{On: triggerEvents(tgtype)}
+	trigger := catalog.Trigger{On: triggerEvents(tgtype), KeepsRow: true}
 	start, end := strings.Index(text, opening), strings.LastIndex(text, ") EXECUTE FUNCTION ")
 	if 0 <= start && start < end {
 		trigger.Body = "select " + text[start+len(opening):end]

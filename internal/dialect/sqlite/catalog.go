@@ -14,11 +14,12 @@ import (
 )
 
 // One statement, so that it sees one state of the schema.
-const schemaQuery = `select type, name, tbl_name, sql, '', '', '' from main.sqlite_master where type <> 'index'
+const schemaQuery = `select type, name, tbl_name, sql, '', '', '' from main.sqlite_master
+where type <> 'index' or instr(lower(sql), 'collate')
 union all
-select 'key', m.name, k."table", k.on_delete, k.on_update, '', ''
+select 'key', m.name, k."table", k.on_delete, k.on_update, k."to", ''
 from main.sqlite_master m, pragma_foreign_key_list(m.name, 'main') k
-where m.type = 'table' and m.rootpage > 0 and instr(lower(m.sql), 'references') and k.seq = 0
+where m.type = 'table' and m.rootpage > 0 and instr(lower(m.sql), 'references')
 union all
 ` + columnsQuery
 
@@ -41,19 +42,34 @@ func (database) Definition(ctx context.Context, c dialect.Conn) (catalog.Definit
 	for i := range relations {
 		byName[parser.Lower(relations[i].Name.Name)] = &relations[i]
 	}
+	addColumns(rows, byName)
 	for _, row := range rows {
 		kind, name, table := row[0], row[1], byName[parser.Lower(row[2])]
 		switch {
 		case table == nil:
 		case kind == "key":
-			introspect.AddForeignKey(byName[parser.Lower(name)], table.Name, row[3], row[4])
+			introspect.AddForeignKey(byName[parser.Lower(name)], table.Name, row[3], row[4], referenced(table, row[5]))
+		case kind == "index":
+			table.BytewiseKeys = false
 		case kind == "trigger" && !strings.HasPrefix(name, triggerlog.Prefix):
 			table.Triggers = append(table.Triggers, triggerOf(row[3]))
 		}
 	}
-	addColumns(rows, byName)
 	markShadows(rows, byName)
 	return catalog.Definition{Syntax: parser.Syntax{Dialect: parser.SQLite}, Relations: relations}, nil
+}
+
+// referenced returns the column that one column of a key references. By default that is the primary key.
+func referenced(parent *catalog.Relation, named string) []string {
+	if named != "" {
+		return []string{named}
+	}
+	for _, c := range parent.Columns {
+		if c.Has(catalog.SoleKey) {
+			return []string{c.Name}
+		}
+	}
+	return nil
 }
 
 // SQLite stores a definition as it was typed, but normalises the words before the name.
@@ -90,6 +106,7 @@ func relationsOf(rows [][]string) []catalog.Relation {
 		case virtualHead.MatchString(text):
 			r.Kind = catalog.Foreign
 		default:
+			r.BytewiseKeys = !strings.Contains(parser.Lower(text), "collate")
 			r.Replaces = replacesOnConflict.MatchString(parser.Lower(text))
 		}
 		relations = append(relations, r)

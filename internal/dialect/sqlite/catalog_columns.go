@@ -14,7 +14,8 @@ import (
 
 // A primary key that needs no index is an alias of the rowid.
 const columnsQuery = `select 'column', c.name, m.name, c.type, c.cid, c.hidden,
-	case when c.pk then not exists (select 1 from pragma_index_list(m.name, 'main') where origin = 'pk') end
+	case when c.pk <> 1 then '' when not exists (select 1 from pragma_index_list(m.name, 'main') where origin = 'pk') then 'rowid'
+		when not exists (select 1 from pragma_table_xinfo(m.name, 'main') where pk > 1) then 'sole' end
 from main.sqlite_master m, pragma_table_xinfo(m.name, 'main') c where m.type = 'table' and m.rootpage > 0`
 
 // addColumns takes the rows of schemaQuery.
@@ -31,10 +32,12 @@ func addColumns(rows [][]string, byName map[string]*catalog.Relation) {
 		}
 		if r := byName[parser.Lower(row[2])]; r != nil && r.Kind != catalog.System {
 			class := classOf(row[3])
+			isText := class == catalog.Text || class == catalog.Date || class == catalog.Timestamp
 			names.Add(r, catalog.Column{
 				Name: row[1], Type: class, Size: catalog.Unlimited,
-				Traits: introspect.TraitIf(class == catalog.Text && !collated[row[2]][row[4]], catalog.Bytewise) |
-					introspect.TraitIf(row[5] != "0", catalog.Generated) | introspect.TraitIf(row[6] == "1", catalog.AutoFilled),
+				Traits: introspect.TraitIf(isText && !collated[row[2]][row[4]], catalog.Bytewise) |
+					introspect.TraitIf(row[5] != "0", catalog.Generated) | introspect.TraitIf(row[6] == "rowid", catalog.AutoFilled) |
+					introspect.TraitIf(row[6] != "", catalog.SoleKey),
 			})
 		}
 	}

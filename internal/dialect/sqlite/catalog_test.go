@@ -17,7 +17,7 @@ func TestSQLiteCatalog(t *testing.T) {
 	})
 	dialecttest.WantSame(t, "a view", s.Relation(`a as "b`).Query, "select id, v from parent")
 	dialecttest.WantSame(t, "child", s.Relation("child"), catalog.Relation{Name: s.Name("child"), Columns: s.Relation("child").Columns,
-		Keys: []catalog.ForeignKey{{Parent: s.Name("Parent"), OnDelete: catalog.Delete, OnUpdate: catalog.Update}}})
+		Keys: []catalog.ForeignKey{{Parent: s.Name("Parent"), OnDelete: catalog.Delete, OnUpdate: catalog.Update, References: []string{"id"}}}, BytewiseKeys: true})
 	parent := s.Relation("Parent")
 	dialecttest.WantSame(t, "replaces", parent.Replaces, true)
 	dialecttest.WantSame(t, "parent's trigger", parent.Triggers[0].On, catalog.Delete)

@@ -13,7 +13,8 @@ func NameAt(row []string, i int) catalog.Name {
 }
 
 // AddForeignKey adds a key if it has an action. Actions are spelled as in standard SQL.
-func AddForeignKey(child *catalog.Relation, parent catalog.Name, onDelete, onUpdate string) {
+// Only an update needs the columns that it references.
+func AddForeignKey(child *catalog.Relation, parent catalog.Name, onDelete, onUpdate string, references []string) {
 	effect := func(action string, cascade catalog.Events) catalog.Events {
 		switch action {
 		case "CASCADE":
@@ -24,6 +25,9 @@ func AddForeignKey(child *catalog.Relation, parent catalog.Name, onDelete, onUpd
 		return 0
 	}
 	key := catalog.ForeignKey{Parent: parent, OnDelete: effect(onDelete, catalog.Delete), OnUpdate: effect(onUpdate, catalog.Update)}
+	if key.OnUpdate != 0 {
+		key.References = references
+	}
 	if key.OnDelete|key.OnUpdate != 0 {
 		child.Keys = append(child.Keys, key)
 	}
