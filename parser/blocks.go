@@ -254,6 +254,8 @@ func (p *outliner) scan(ends func() bool) {
 			p.Dialect == SQLite && word == "in" && p.ts.word(p.i+1) != "(",
 			t.kind == tokenString && (p.ts.word(p.i-1) == "." || p.ts.word(p.i+1) == "."):
 			p.failed = true // these may name a table or a column in a way that is not followed
+		case word == "against" && p.Dialect == MySQL && p.ts.word(p.i+1) == "(":
+			p.failed = true // a row's relevance depends on all the others
 		case t.isName():
 			p.reference()
 		default:
@@ -315,7 +317,9 @@ func (p *outliner) endsClause() bool {
 	case "offset", "fetch":
 		return p.Dialect == Postgres
 	case "returning":
-		return p.Dialect != MySQL
+		// MySQL, unlike MariaDB, lets it name a column.
+		before := p.ts.at(p.i - 1)
+		return p.Dialect != MySQL || before.kind != tokenWord && before.kind != tokenSymbol || before.text == ")"
 	}
 	return false
 }
@@ -375,16 +379,14 @@ func (p *outliner) from(b *Block) {
 }
 
 func (p *outliner) join(b *Block, first, end int) {
-	var keepsLeft, keepsRight bool
+	var keepsLeft, keepsRight, natural bool
 	for ; p.i < end; p.i++ {
 		word := p.word()
 		keepsLeft = keepsLeft || word == "left" || word == "full"
 		keepsRight = keepsRight || word == "right" || word == "full"
-		if word == "natural" {
-			b.Star, b.Merges = true, true
-		}
+		natural = natural || word == "natural"
 	}
-	b.KeepsRight = b.KeepsRight || keepsRight
+	b.Star, b.Merges, b.KeepsRight = b.Star || natural, b.Merges || natural, b.KeepsRight || keepsRight
 	middle := len(b.Tables)
 	p.entry(b)
 	both := Range{first, len(b.Tables)}
@@ -396,7 +398,8 @@ func (p *outliner) join(b *Block, first, end int) {
 		restricts.To = middle
 	}
 	switch {
-	case p.ts.are(p.i, "on", "conflict"), p.ts.are(p.i, "on", "duplicate"):
+	case p.word() != "on" && p.word() != "using", p.ts.are(p.i, "on", "conflict"), p.ts.are(p.i, "on", "duplicate"):
+		p.require(natural || !keepsLeft && !keepsRight) // else its ON follows other joins
 	case p.accept("on"):
 		p.filter(b, both, restricts, p.endsJoin)
 	case p.accept("using"):
@@ -457,7 +460,7 @@ func (p *outliner) entry(b *Block) {
 	}
 	p.alias(&ref)
 	if ref.Renamed = p.word() == "("; ref.Renamed {
-		p.i = p.after(p.i)
+		p.brackets()
 	}
 	for p.atIndexHint() && p.require(p.ts.word(p.i+2) == "(") {
 		p.i = p.after(p.i + 2)
@@ -474,7 +477,6 @@ func (p *outliner) atIndexHint() bool {
 func (p *outliner) tableName() (ref TableRef) {
 	if p.Dialect == Postgres {
 		p.accept("only")
-		p.require(p.word() != "only" && p.ts.word(p.i-1) != "only" || p.word() != "(")
 	}
 	for ref.Name = p.name(); p.accept("."); {
 		ref.Schema, ref.Name = ref.Name, p.name()
@@ -483,7 +485,7 @@ func (p *outliner) tableName() (ref TableRef) {
 	return ref
 }
 
-var notAliases = setOf("using set partition")
+var notAliases = setOf("using set partition from")
 
 // alias follows a table's name or its closing bracket.
 func (p *outliner) alias(ref *TableRef) {

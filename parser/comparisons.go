@@ -56,6 +56,8 @@ func (p *outliner) maskCondition(from, to int) {
 		case cases > 0:
 		case word == "end", word == "then": // a column named end has closed the CASE too early
 			p.lost = true
+		case word == "returning": // a column in MySQL, or the next clause in MariaDB
+			p.lost = true
 		case word == "between":
 			betweens++
 		case word == "and" && betweens > 0:

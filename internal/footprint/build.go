@@ -157,7 +157,7 @@ func (b *builder) findRestrictions() {
 							equals[right] = append(equals[right], left)
 						}
 					}
-				case slices.Contains(restricted, left.source):
+				case slices.Contains(restricted, left.source) && !b.mayNameColumn(c.Right):
 					if t := newTerm(b.dialect, left.column, c.Operator, false, c.Right); t != nil {
 						facts = append(facts, fact{left, t})
 					} else {
@@ -176,6 +176,16 @@ func (b *builder) findRestrictions() {
 			}
 		}
 	}
+}
+
+// mayNameColumn is for SQLite, where TRUE is a column if there is one of that name.
+func (b *builder) mayNameColumn(o *parser.Operand) bool {
+	if b.dialect != parser.SQLite || o.Kind != parser.TruthOperand {
+		return b.dialect == parser.SQLite && slices.ContainsFunc(o.Items, func(item parser.Operand) bool { return item.Kind == parser.TruthOperand })
+	}
+	return slices.ContainsFunc(b.blocks, func(sources []*source) bool {
+		return slices.ContainsFunc(sources, func(s *source) bool { return s.table == nil || b.column(s.table, o.Text) != nil })
+	})
 }
 
 func inexact(column string) string {

@@ -84,7 +84,7 @@ func (b *builder) addUpdate(s *source, w *parser.Write, before []restriction) (w
 	}
 	for i, set := range w.Set {
 		c := b.column(s.table, set.Column.Text)
-		if t := newTerm(b.dialect, c, "=", true, &w.Set[i].Value); t != nil && times[c.Name] == 1 {
+		if t := newTerm(b.dialect, c, "=", true, &w.Set[i].Value); t != nil && times[c.Name] == 1 && !b.mayNameColumn(&w.Set[i].Value) {
 			u.restrictions = append(u.restrictions, restrict(c, t))
 		}
 	}

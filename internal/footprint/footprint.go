@@ -35,7 +35,7 @@ type Part struct {
 var Whole = Part{AllColumns: true}
 
 // A Column stands for a name, since the catalogs of two roles may number columns differently.
-type Column uint32
+type Column uint64
 
 var seed = maphash.MakeSeed()
 
@@ -101,7 +101,7 @@ func spansMeet(a, b []Span) bool {
 
 // Size returns about how many bytes the part holds.
 func (p *Part) Size() int {
-	size := 56 + 4*cap(p.Columns) + 32*cap(p.Rows)
+	size := 56 + 8*cap(p.Columns) + 32*cap(p.Rows)
 	for _, c := range p.Rows {
 		size += 16 * cap(c.Spans)
 	}

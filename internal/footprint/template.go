@@ -264,7 +264,7 @@ func (t *Template) Size() int {
 	}
 	size := int(unsafe.Sizeof(*t)) + cap(t.widened)*int(unsafe.Sizeof(Description{})) + cap(t.uses)*int(unsafe.Sizeof(use{}))
 	for _, u := range t.uses {
-		size += 32*cap(u.tables) + 20*cap(u.names) + len(u.fallback)
+		size += 32*cap(u.tables) + 24*cap(u.names) + len(u.fallback)
 		for _, r := range u.restrictions {
 			size += int(unsafe.Sizeof(r)+unsafe.Sizeof(*r.term)) + 16*cap(r.literals) + cap(r.arguments)*int(unsafe.Sizeof(argument{}))
 		}

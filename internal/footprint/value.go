@@ -62,21 +62,33 @@ func (c conversion) span(value any) (Span, bool) {
 		return c.time(value)
 	case t == catalog.Integer, t == catalog.Boolean:
 		n, ok := c.integer(value)
+		switch {
+		case t == catalog.Boolean && c.dialect == parser.Postgres:
+			ok = ok && n>>1 == 0 // a cast takes any other number for true
+		case c.loose && (n >= exactReals || n <= -exactReals):
+			margin := max(n, -n) / exactReals
+			return Span{n - margin, n + margin}, ok && -1<<62 < n && n < 1<<62
+		}
 		return point(n), ok && (!c.stored || c.dialect != parser.MySQL || c.mysqlKeeps(n))
 	case t == catalog.Decimal, t == catalog.Float:
 		return c.fraction(value)
 	case t == catalog.UUID:
-		return uuidSpan(value)
+		return c.uuid(value)
 	}
 	text, ok := value.(string)
-	if !ok || c.stored && (c.loose || len(text) > int(c.column.Size)) {
+	if !ok || c.stored && (c.loose || len(text) > int(c.column.Size)) || c.loose && len(text) > longestName {
 		return Span{}, false
 	}
 	return textSpan(text), true
 }
 
-// exactFloats bounds the integers that survive a conversion to a float, as MySQL makes of a text.
-const exactFloats = 1 << 53
+const (
+	// exactFloats bounds the integers that survive a conversion to a float, as MySQL makes of a text.
+	exactFloats = 1 << 53
+	// exactReals and longestName bound what survives PostgreSQL's types real and name.
+	exactReals  = 1 << 24
+	longestName = 63
+)
 
 var postgresTruths = map[string]int64{"t": 1, "true": 1, "f": 0, "false": 0}
 
@@ -161,18 +173,21 @@ func floatOrder(x float64) int64 {
 	return n
 }
 
-func uuidSpan(value any) (Span, bool) {
+func (c conversion) uuid(value any) (Span, bool) {
 	id, ok := value.([16]byte)
 	if text, isText := value.(string); isText {
 		digits := make([]byte, 0, 32)
 		for i := 0; i < len(text) && len(digits) <= 32; i++ {
-			if c := text[i]; c != '-' && c != '{' && c != '}' {
-				digits = append(digits, c)
+			if b := text[i]; b != '-' && b != '{' && b != '}' {
+				digits = append(digits, b)
 			}
 		}
 		if ok = len(digits) == 32; ok {
 			_, err := hex.Decode(id[:], digits)
 			ok = err == nil
+		}
+		if c.stored && c.dialect == parser.MySQL { // MariaDB may store zeros for any other form
+			ok = ok && len(text) == 36 && text[8] == '-' && text[23] == '-' && text[14] < '8' && id[8]>>6 == 2 && !strings.ContainsAny(text, "{}")
 		}
 	}
 	return point(int64(maphash.Bytes(seed, id[:]))), ok
@@ -243,7 +258,7 @@ func parseTime(text string) (t time.Time, zoned bool) {
 	} else if zone := strings.TrimLeft(text[len(layout):], ".0123456789"); zone != "" {
 		layout, zoned = layout+"Z07:00:00"[:min(max(len(zone), 3), 9)], true
 	}
-	if len(text) >= len(time.DateOnly) && !strings.Contains(text, ",") {
+	if n := len(text); (n == len(time.DateOnly) || n == len("2006-01-02 15:04") || n >= len(time.DateTime)) && !strings.Contains(text, ",") {
 		t, _ = time.ParseInLocation(layout, text, time.UTC)
 	}
 	return t, zoned
