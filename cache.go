@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/freshsql/freshsql/internal/account"
 	"github.com/freshsql/freshsql/internal/age"
 	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/memo"
@@ -46,6 +47,7 @@ type Cache struct {
 	purger    *purge.Purger
 	shared    *shared.Tier // nil without cache_redis
 	stats     *stats.Recorder
+	accounts  account.Book
 	observers observers
 
 	// audited is the number of the last catalog that the settings were checked against.
@@ -112,7 +114,7 @@ func newCache(wrapped driver.Connector, config Config) (_ *Cache, err error) {
 			return kinds, nil
 		},
 		Self: config.watches(watch.Self), MaxStaleness: config.MaxStaleness,
-		Counters: c.counters, Planner: c.planner, Log: c.log,
+		Counters: c.counters, Planner: c.planner, Accounts: &c.accounts, Log: c.log,
 		Budget: size / 64 * identityShare, MaxScratch: max(4<<10, size>>10), Owner: connector{c},
 	})
 	c.purger = &purge.Purger{Source: c.source, EventTable: config.EventTable}

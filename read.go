@@ -1,6 +1,7 @@
 package freshsql
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 
@@ -73,15 +74,19 @@ func (c *conn) query(ctx context.Context, call plan.Call, send sender) (driver.R
 // lookUp returns an entry to replay, or why there is none and perhaps a place for
 // the result.
 func (r *read) lookUp(ctx context.Context) (*results.Entry, *results.Fill, reason.Reason) {
+	if r.stepsAside() {
+		return nil, nil, reason.Unprofitable
+	}
 	for range maxStarts {
 		if why := r.planAndKey(ctx); why != reason.None {
 			return nil, nil, why
 		}
 		e, why := r.cache.results.Find(&r.request)
 		if e != nil {
-			if why = r.confirm(ctx, e); why == reason.None {
+			if why = r.confirm(ctx, e); why == reason.None && !r.remeasures(e) {
 				return e, nil, why
 			}
+			why = cmp.Or(why, reason.Remeasured)
 		}
 		if !r.session.PlanIsCurrent(r.Plan) {
 			continue
@@ -114,17 +119,11 @@ func (r *read) planAndKey(ctx context.Context) (why reason.Reason) {
 
 // confirm brings the counters and the catalog up to date, and judges a result again.
 func (r *read) confirm(ctx context.Context, result *results.Entry) reason.Reason {
-	s, backoff := r.session, &r.Plan.History.Backoff
-	watches := s.WatchesOf(&r.Read)
-	if !s.Conn.Sync(ctx, watches, invalidate.BeforeHit, r.Start) {
+	s := r.session
+	if !s.Conn.Sync(ctx, s.WatchesOf(&r.Read), invalidate.BeforeHit, r.Start) {
 		return reason.WatchFailed
 	}
 	if why := r.cache.results.Judge(&r.request, result); why != reason.None {
-		if why == reason.Invalidated && s.Monitor().DropsAll(watches) && backoff.Strike(result.Created) &&
-			s.Conn.Server.OthersWroteSince(clock.Time(result.Created)) {
-			r.cache.log.Once("backoff", "others write to this database so often that results die unused, so those are not cached; "+
-				"cache_watch=triggers tells tables apart, and cache_max_staleness asks less often")
-		}
 		return why
 	}
 	if !s.Conn.ConfirmSchema(ctx, r.Start) {
@@ -134,7 +133,6 @@ func (r *read) confirm(ctx context.Context, result *results.Entry) reason.Reason
 	if !s.PlanIsCurrent(r.Plan) || r.cache.results.Judge(&r.request, result) != reason.None {
 		return reason.Invalidated
 	}
-	backoff.Hit()
 	return reason.None
 }
 

@@ -167,12 +167,16 @@ func (c *Cache) watchStatuses() (list []WatchStatus) {
 }
 
 func (c *Cache) countHit(ctx context.Context, r *read, hit *results.Entry) {
-	c.stats.Hit(r.session.Serial, shapeOf(r.session, r.Plan, r.Text), hit.Cost)
+	shape := shapeOf(r.session, r.Plan, r.Text)
+	c.stats.Hit(r.session.Serial, shape, hit.Cost)
+	c.enter(r.session, r.Plan, reason.None, time.Duration(hit.Cost))
 	c.observers.tell(ctx, reason.None, hit.Cost)
 }
 
 func (c *Cache) countSent(s *session.Session, p *plan.Plan, text string, why reason.Reason, spent time.Duration) {
-	c.stats.Sent(s.Serial, shapeOf(s, p, text), func() string { return redact(s, text) }, why, spent)
+	shape := shapeOf(s, p, text)
+	c.stats.Sent(s.Serial, shape, func() string { return redact(s, text) }, why, spent)
+	c.enter(s, p, why, spent)
 	if p.ReadsTables && !s.Traits().Mute {
 		c.audit(s.Conn.Catalog())
 	}

@@ -3,6 +3,7 @@ package invalidate
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/dialect"
@@ -22,6 +23,8 @@ type Conn struct {
 	// Since, unless it is 0, takes the place of the allowed staleness for that call: it
 	// must see every write from before then.
 	Since clock.Time
+	// Spent adds up the time of the cache's questions, until a read takes it on its account.
+	Spent time.Duration
 	// Own is set while the connection serves the cache, and no caller.
 	Own bool
 

@@ -98,6 +98,11 @@ func (p *Poll) Retry() {
 
 // Confirm is Fresh, but first gets such an answer if the connection's allowance lets it.
 func (p *Poll) Confirm(ctx context.Context, c *Conn, notBefore clock.Time, q Question) bool {
+	if p.Fresh(notBefore) {
+		return true
+	}
+	spent, start := c.Spent, clock.Now()
+	defer func() { c.Spent = spent + clock.Now() - start }()
 	for !p.Fresh(notBefore) {
 		r, mine, wait := p.join(ctx, c, notBefore)
 		switch {
@@ -106,6 +111,11 @@ func (p *Poll) Confirm(ctx context.Context, c *Conn, notBefore clock.Time, q Que
 		case mine && !r.aside:
 			ctx, done := clock.Outlive(ctx)
 			defer done()
+			if left := c.Allowance.Left(); left != clock.Forever {
+				// The last cost is only a guess at this one: the question may be the user's own SQL.
+				c.DB.Limit = min(max(left, time.Millisecond), time.Hour)
+				defer func() { c.DB.Limit = 0 }()
+			}
 			return p.run(ctx, c, r, q)
 		case mine:
 			p.delegate(ctx, c, r, q)
@@ -193,7 +203,11 @@ func (p *Poll) delegate(ctx context.Context, c *Conn, r *round, q Question) {
 
 func (p *Poll) run(ctx context.Context, c *Conn, r *round, q Question) bool {
 	err, start := ErrInconclusive, clock.Now() // err stays if the driver panics
-	defer func() { p.finish(r, clock.Now()-start, err, err != nil && ctx.Err() != nil) }()
+	defer func() {
+		took := clock.Now() - start
+		cutShort := ctx.Err() != nil || c != nil && c.DB.Limit > 0 && took >= c.DB.Limit
+		p.finish(r, took, err, err != nil && cutShort)
+	}()
 	r.begun.Store(true)
 	err = q.Ask(ctx, c, r.asked)
 	return err == nil

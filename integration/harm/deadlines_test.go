@@ -171,7 +171,6 @@ func TestSlowETLQueryCostsNoDeadline(t *testing.T) {
 }
 
 func TestETLQueryThatTurnsSlowCostsNoDeadline(t *testing.T) {
-	t.Skip("FAULT: nothing bounds a question on the caller's connection")
 	target := testdb.Postgres(t)
 	bare := seed(t, target, "create table load as select 0 as seconds")
 	a, _ := spyOn(t, target, freshsql.Config{Watch: []string{"etl"}, ETLQuery: "select seconds from load where pg_sleep(seconds) is not null"})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -15,7 +16,12 @@ import (
 type Conn struct {
 	Real driver.Conn
 	Driver
+	// Limit, unless it is zero, is how long the server should let a watch's question run.
+	Limit time.Duration
 }
+
+// LimitMillis returns Limit for a setting in milliseconds.
+func (c Conn) LimitMillis() string { return strconv.FormatInt(max(c.Limit.Milliseconds(), 1), 10) }
 
 // Exec runs a statement that returns no rows.
 func (c Conn) Exec(ctx context.Context, text string, args ...string) error {

@@ -4,7 +4,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/footprint"
 	"github.com/freshsql/freshsql/internal/tuning"
 )
@@ -19,7 +18,6 @@ type History struct {
 	Stepping atomic.Uint32
 	// Overflowed is set once a result was too large to store.
 	Overflowed atomic.Bool
-	Backoff    Backoff
 
 	took      atomic.Int64
 	fruitless atomic.Bool
@@ -61,40 +59,4 @@ func (h *History) Patience() time.Duration {
 		return 2*cost + 100*time.Millisecond
 	}
 	return tuning.ColdPatience
-}
-
-const (
-	backoffStrikes = 8
-	backoffPause   = time.Second
-)
-
-// A Backoff stops caching a statement whose entries keep dying unused.
-type Backoff struct {
-	strikes atomic.Int32
-	// struck is the creation of the entry that was counted last, since many
-	// readers can see one entry die.
-	struck atomic.Int64
-	until  clock.Latest
-}
-
-// Paused reports whether the statement bypasses the cache for now.
-func (b *Backoff) Paused(now clock.Time) bool { return now < b.until.Load() }
-
-// Hit forgives the strikes so far.
-func (b *Backoff) Hit() {
-	if b.strikes.Load() != 0 {
-		b.strikes.Store(0)
-	}
-}
-
-// Strike counts a check that found an outside write, and reports whether that
-// began a pause. After a pause two strikes are enough for the next: the first may
-// be for writes that ended during the pause.
-func (b *Backoff) Strike(created int64) bool {
-	if b.struck.Swap(created) == created || b.strikes.Add(1) < backoffStrikes {
-		return false
-	}
-	b.strikes.Store(backoffStrikes - 2)
-	b.until.Raise(clock.Now() + backoffPause)
-	return true
 }

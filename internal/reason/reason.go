@@ -16,6 +16,7 @@ const (
 	Expired
 	WatchFailed
 	MemoryBusy
+	Remeasured
 
 	// Bypasses: it could not.
 	NotARead
@@ -39,7 +40,7 @@ const (
 	HealthCheck
 	OddArgument
 	UnboundPlaceholder
-	Churning
+	Unprofitable
 	TooLong
 
 	// Bypasses that show only in the result.
@@ -91,6 +92,8 @@ var texts = [Count]struct{ name, why, remedy string }{
 		"see the errors in Stats.Watches; without one, it passes by itself"},
 	MemoryBusy: {"memory_busy", "other large results or statements that are in use took the memory that it needs",
 		"close rows sooner, run fewer large queries at once, or raise cache_size"},
+	Remeasured: {"remeasured", "its hits cost nearly what they save, so it was run again to see what that is",
+		"none is needed"},
 	NotARead: {"not_a_read", "it is not a plain read",
 		"none is needed for a write; keep reads apart from calls that have side effects"},
 	SeveralStatements: {"several_statements", "it has several statements or result sets",
@@ -133,8 +136,8 @@ var texts = [Count]struct{ name, why, remedy string }{
 		"pass a plain value, implement driver.Valuer, or pass less"},
 	UnboundPlaceholder: {"unbound_placeholder", "no argument fills one of its placeholders",
 		"pass each value as an argument, not through the context"},
-	Churning: {"backoff", "others write so often that its results died unused, so it is paused for a second",
-		"use cache_watch=triggers to tell tables apart, or set cache_max_staleness"},
+	Unprofitable: {"backoff", "checking its results has cost more than its hits saved, so it is paused for a while",
+		"none is needed for a cheap query; else ask less often with Request or cache_max_staleness, or tell writes apart with cache_watch=triggers"},
 	TooLarge: {"too_large", "its result is larger than cache_max_result",
 		"raise cache_max_result and cache_size, or select less"},
 	TooLong: {"too_long", "its text is longer than both 64 KiB and a 256th of cache_size",

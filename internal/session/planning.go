@@ -134,8 +134,6 @@ func (s *Session) refusal(ctx context.Context, r *Read) reason.Reason {
 		return reason.UntrackedState
 	case len(r.Args) < p.Placeholders:
 		return reason.UnboundPlaceholder
-	case r.MaxAge == 0 && p.History.Backoff.Paused(r.Start):
-		return reason.Churning
 	case s.mayHoldLock(ctx, r):
 		return reason.HoldsLock
 	}
@@ -162,8 +160,11 @@ func (s *Session) PlanToSend(ctx context.Context, c plan.Call) Sending {
 	}
 	sending := s.planAsKnown(ctx, c)
 	p := sending.Plan
-	if p.Change.Any() && !p.Session && !p.Diagnostic {
-		s.learnAutocommit(ctx)
+	if unidentified := s.Conn.Server == nil; p.Change.Any() && (!p.Session || unidentified && !s.traits.Autocommit) && !p.Diagnostic {
+		if s.learnAutocommit(ctx); unidentified {
+			sending = s.planAsKnown(ctx, c)
+			p = sending.Plan
+		}
 	}
 	if s.checkSchemaForPeers(ctx, p) {
 		sending = s.planAsKnown(ctx, c)

@@ -97,7 +97,9 @@ func (s *Session) Briefly(ctx context.Context, ask func(context.Context)) bool {
 	}
 	ctx, done := clock.Outlive(ctx)
 	defer done()
+	start := clock.Now()
 	ask(ctx)
+	s.Conn.Spent += clock.Now() - start
 	return true
 }
 

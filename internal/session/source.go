@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/freshsql/freshsql/internal/account"
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/dialect/known"
@@ -32,6 +33,7 @@ type Settings struct {
 
 	Counters *invalidate.Counters
 	Planner  *plan.Planner
+	Accounts *account.Book
 	Log      *warn.Log
 	// Budget bounds the bytes that are kept about identities, and MaxScratch those of
 	// a session's buffer.
@@ -115,6 +117,10 @@ func (src *Source) open(ctx context.Context, own bool) (*Session, error) {
 		src.spare.count(1)
 	}
 	src.restoreHistory(s)
+	// While statements step aside, the connection may be closed before anything needs its identity.
+	if s.pooled && !s.traits.Embedded && src.Accounts.AnyPaused(clock.Now()) {
+		return s, nil
+	}
 	if !s.identify(ctx) && ctx.Err() != nil {
 		_ = s.Close() // drivers give up a connection whose statement was cancelled
 		return nil, ctx.Err()

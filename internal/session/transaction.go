@@ -119,6 +119,8 @@ func (t *transaction) apply(op parser.ControlOp, db *dialect.Traits) {
 func (s *Session) learnAutocommit(ctx context.Context) {
 	if t := &s.tx; s.identity.changed && s.traits.Autocommit && s.openResults == 0 && t.state == idle && !t.pendingSetTransaction {
 		s.Refresh(ctx)
+	} else if s.Conn.Server == nil && s.CanAsk() {
+		s.identify(ctx) // or the write would reach every table
 	}
 }
 

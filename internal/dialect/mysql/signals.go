@@ -37,7 +37,14 @@ func (m *signals) Query(ctx context.Context, c dialect.Conn, text string) (rows 
 		return nil, err
 	}
 	if maria {
-		return c.Query(ctx, "set statement lock_wait_timeout = 0, sql_select_limit = "+noLimit+" for "+text)
+		settings := "set statement lock_wait_timeout = 0, sql_select_limit = " + noLimit
+		if c.Limit > 0 {
+			settings += ", max_statement_time = " + c.LimitMillis() + "e-3"
+		}
+		return c.Query(ctx, settings+" for "+text)
+	}
+	if verb := len("select "); c.Limit > 0 && len(text) > verb && strings.EqualFold(text[:verb], "select ") {
+		text = "select /*+ max_execution_time(" + c.LimitMillis() + ") */ " + text[verb:]
 	}
 	// MySQL raises 0 to its minimum of a second.
 	err = withLockWait(ctx, c, "0", func() (err error) {

@@ -58,5 +58,13 @@ func (database) InTransaction(ctx context.Context, c dialect.Conn) (bool, error)
 // WithLockTimeout is a dialect.LockTimeout for watches.
 func WithLockTimeout(ctx context.Context, c dialect.Conn, f func() error) error {
 	// SET LOCAL, because a pooler would pass a session's setting on to others.
-	return c.Between(ctx, "begin isolation level repeatable read; set local lock_timeout = "+dialect.LockWaitMillis, "rollback", f)
+	return c.Between(ctx, "begin isolation level repeatable read; "+timeouts(c), "rollback", f)
+}
+
+func timeouts(c dialect.Conn) string {
+	settings := "set local lock_timeout = " + dialect.LockWaitMillis
+	if c.Limit > 0 {
+		settings += "; set local statement_timeout = " + c.LimitMillis()
+	}
+	return settings
 }

@@ -20,7 +20,7 @@ func (signals) Query(ctx context.Context, c dialect.Conn, text string) ([][]stri
 	// lib/pq sends a text without arguments as it is, and the server runs its
 	// statements in one transaction. A serializable read could abort a writer.
 	if c.PQ && c.Known {
-		return c.Query(ctx, "set transaction isolation level read committed; set local lock_timeout = "+dialect.LockWaitMillis+"; "+text)
+		return c.Query(ctx, "set transaction isolation level read committed; "+timeouts(c)+"; "+text)
 	}
 	return c.QueryWithin(ctx, WithLockTimeout, text)
 }

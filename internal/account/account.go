@@ -1,0 +1,134 @@
+// Package account keeps, for each statement, what its hits have saved less what the
+// cache's questions and wasted fills have cost. A statement that loses steps aside.
+package account
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/freshsql/freshsql/internal/clock"
+)
+
+const (
+	// A statement is judged after firstTrial calls, and after a pause again after retrial.
+	firstTrial, retrial = 200, 40
+	// It may lose tolerance, or the time of one run, and save up credit, or ten runs.
+	tolerance, credit = 2 * time.Millisecond, 50 * time.Millisecond
+	// A pause lasts pauseFactor times the loss, so that the trials cost a hundredth of the time.
+	pauseFactor        = 100
+	minPause, maxPause = 500 * time.Millisecond, 30 * time.Second
+	// One outlier in each of these periods is nobody's fault: reading the catalog, say.
+	outlierPeriod = 4 * time.Second
+	// Every so many hits that cost nearly what they save, the query is timed again.
+	remeasureEvery = 200
+)
+
+// A Book holds one cache's accounts. It is safe for concurrent use. Its zero value is empty.
+type Book struct {
+	// Each statement has two slots that it may take. Losing one only starts its account anew.
+	accounts [512]account
+	// pausedUntil is when the last pause ends, and forgiven when an outlier last was.
+	pausedUntil, forgiven clock.Latest
+}
+
+type account struct {
+	statement atomic.Uint64
+	// balance and calls stop at their limits, so that profitable hits write nothing.
+	balance, calls atomic.Int64
+	narrowHits     atomic.Int64
+	pausedUntil    clock.Latest
+}
+
+func (b *Book) slots(statement uint64) (first, second *account) {
+	n := uint64(len(b.accounts))
+	return &b.accounts[statement%n], &b.accounts[statement/n%n]
+}
+
+func (b *Book) find(statement uint64) *account {
+	switch first, second := b.slots(statement); statement {
+	case first.statement.Load():
+		return first
+	case second.statement.Load():
+		return second
+	}
+	return nil
+}
+
+// open takes the slot whose statement loses less by starting anew.
+func (b *Book) open(statement uint64) *account {
+	a, other := b.slots(statement)
+	if other.pausedUntil.Load() < a.pausedUntil.Load() || other.pausedUntil.Load() == a.pausedUntil.Load() && other.calls.Load() < a.calls.Load() {
+		a = other
+	}
+	a.statement.Store(statement)
+	a.balance.Store(0)
+	a.calls.Store(0)
+	a.pausedUntil.Reset()
+	return a
+}
+
+// AnyPaused is false if Paused is for every statement.
+func (b *Book) AnyPaused(now clock.Time) bool { return now < b.pausedUntil.Load() }
+
+// Paused reports whether a statement bypasses the cache for now.
+func (b *Book) Paused(statement uint64, now clock.Time) bool {
+	a := b.find(statement)
+	return a != nil && now < a.pausedUntil.Load()
+}
+
+// A Call is what one read cost and saved.
+type Call struct {
+	// Query is how long its query takes on the database, and Hit is set if that was spared.
+	Query time.Duration
+	Hit   bool
+	// Spent is the time of the cache's own work.
+	Spent time.Duration
+}
+
+// Enter adds a call to its statement's account, and reports whether that began a pause.
+func (b *Book) Enter(statement uint64, c Call) (paused bool) {
+	a := b.find(statement)
+	if a == nil {
+		if c.Spent == 0 {
+			return false
+		}
+		a = b.open(statement)
+	}
+	if c.Spent > max(tolerance, 10*c.Query) {
+		if now := clock.Now(); b.forgiven.Load() == 0 || now-b.forgiven.Load() > outlierPeriod {
+			b.forgiven.Raise(now)
+			c.Spent = 0
+		}
+	}
+	gain := -c.Spent
+	if c.Hit {
+		gain += c.Query
+	}
+	if a.calls.Load() < firstTrial {
+		a.calls.Add(1)
+	}
+	if gain >= 0 && a.balance.Load() >= int64(max(credit, 10*c.Query)) {
+		return false
+	}
+	loss := -time.Duration(a.balance.Add(int64(gain)))
+	if gain >= 0 || loss < max(tolerance, c.Query) || a.calls.Load() < firstTrial {
+		return false
+	}
+	until := clock.Now() + min(max(pauseFactor*loss, minPause), maxPause)
+	a.balance.Store(0)
+	a.calls.Store(firstTrial - retrial)
+	a.pausedUntil.Raise(until)
+	b.pausedUntil.Raise(until)
+	return true
+}
+
+// Remeasure reports whether a hit should be given up, to time its query again. A first
+// run is often slow, and would make every hit on it look like a gain.
+func (b *Book) Remeasure(statement uint64, c Call) bool {
+	const narrow = 32
+	if narrow*c.Spent < c.Query || c.Spent == 0 {
+		return false
+	}
+	a := b.find(statement)
+	return a != nil && a.narrowHits.Add(1)%remeasureEvery == 0
+}

@@ -1,0 +1,63 @@
+package account
+
+import (
+	"testing"
+	"time"
+
+	"github.com/freshsql/freshsql/internal/clock"
+)
+
+const us = time.Microsecond
+
+// callsUntilPause returns 0 if a thousand rounds of the calls begin none.
+func callsUntilPause(b *Book, calls ...Call) int {
+	for n := range 1000 * len(calls) {
+		if b.Enter(1, calls[n%len(calls)]) {
+			return n + 1
+		}
+	}
+	return 0
+}
+
+func TestWhoStepsAside(t *testing.T) {
+	hit, wasted := Call{Query: 100 * us, Hit: true, Spent: 50 * us}, Call{Query: 100 * us, Spent: 50 * us}
+	for name, c := range map[string]struct {
+		calls []Call
+		loses bool
+	}{
+		"hits that cost half their query":      {[]Call{hit}, false},
+		"misses that ask nothing":              {[]Call{{Query: 100 * us}}, false},
+		"two hits to each wasted check":        {[]Call{hit, hit, wasted}, false},
+		"one hit to two wasted checks":         {[]Call{hit, wasted, wasted}, true},
+		"hits that cost more than their query": {[]Call{{Query: 50 * us, Hit: true, Spent: 200 * us}}, true},
+		"a schema check every few hits":        {[]Call{hit, hit, hit, {Query: 100 * us, Hit: true, Spent: 40_000 * us}}, true},
+	} {
+		var b Book
+		n := callsUntilPause(&b, c.calls...)
+		if now := clock.Now(); (n > 0) != c.loses || c.loses && n < firstTrial || b.Paused(1, now) != c.loses || b.AnyPaused(now) != c.loses || b.Paused(2, now) {
+			t.Errorf("%s: paused after %d calls", name, n)
+		}
+	}
+}
+
+func TestPauseEndsAndTheNextTrialIsShort(t *testing.T) {
+	var b Book
+	losing := Call{Query: 100 * us, Spent: 100 * us}
+	callsUntilPause(&b, losing)
+	if b.Paused(1, clock.Now()+maxPause) {
+		t.Error("the pause does not end")
+	}
+	if n := callsUntilPause(&b, losing); n != retrial {
+		t.Errorf("the second trial took %d calls", n)
+	}
+}
+
+func TestOneSlowCheckIsForgiven(t *testing.T) {
+	var b Book
+	hit := Call{Query: 100 * us, Hit: true, Spent: 50 * us}
+	callsUntilPause(&b, hit)
+	slow := Call{Query: 100 * us, Hit: true, Spent: time.Second}
+	if b.Enter(1, slow) || !b.Enter(1, slow) {
+		t.Error("only the second slow check should begin a pause")
+	}
+}
