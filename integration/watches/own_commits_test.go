@@ -301,18 +301,21 @@ func TestFailedQuestionLeavesTheTransaction(t *testing.T) {
 
 func TestWarningBlamesOnlyOthers(t *testing.T) {
 	eachPostgres(t, func(t *testing.T, target testdb.Target) {
-		r := rig.New(t, target, "", ownSchema...)
-		r.Warm(sumT)
-		for range 12 {
-			r.Exec(r.App, "select catch()")
-			r.Miss(sumT)
+		rig.Seed(t, target, ownSchema...)
+		for blame, churn := range map[string]func(*rig.Rig){
+			"not cached for now": func(r *rig.Rig) { r.Exec(r.App, "select catch()") },
+			"others write":       func(r *rig.Rig) { r.Exec(r.Out, otherLoad) },
+		} {
+			r := rig.Open(t, target, "", nil)
+			r.Warm(sumT)
+			r.Until("it steps aside", func() bool {
+				for range 50 {
+					churn(r)
+					r.Miss(sumT)
+				}
+				return r.Cache.Stats().Bypasses > 0
+			})
+			r.LoggedOnly(blame)
 		}
-		r.LoggedOnly()
-		r.Warm(sumU)
-		for range 12 {
-			r.Exec(r.Out, otherLoad)
-			r.Miss(sumU)
-		}
-		r.LoggedOnly("others write")
 	})
 }
