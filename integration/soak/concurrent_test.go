@@ -52,3 +52,11 @@ func TestSchemaChangesUnderShortDeadlines(t *testing.T) {
 		t.Run(s.String(), func(t *testing.T) { s.rig(t).play(t, f, uint64(i), 2) })
 	}
 }
+
+func TestHitsBesideWrites(t *testing.T) {
+	for i, s := range setups(0) {
+		if besideWrites.suits(s) {
+			t.Run(s.String(), func(t *testing.T) { s.rig(t).play(t, besideWrites, uint64(i), 2) })
+		}
+	}
+}

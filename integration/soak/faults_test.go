@@ -39,6 +39,7 @@ var faults = slices.Concat(cuts("commit", "commit"), cuts("a lone write", "updat
 	{name: "driver panics at every step", suits: anywhere, breaksCalls: true, wired: true, inject: panicAtEveryStep},
 	{name: "provider panics", suits: anywhere, inject: panicInProvider},
 	{name: "schema changes under short deadlines", suits: onServer, inject: migrateInAHurry},
+	besideWrites,
 })
 
 func anywhere(setup) bool    { return true }

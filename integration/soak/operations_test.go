@@ -27,6 +27,8 @@ func (reg *register) read(ctx context.Context, db *sql.DB, form int, slack time.
 	switch {
 	case err != nil:
 		return err
+	case reg.cell != nil:
+		return reg.cell.record(form, rows, history.Span{Call: call - slack, Return: now()})
 	case len(rows) != 2 || rows[0] != rows[1]:
 		return fmt.Errorf("%w from %s: %v", errTorn, reg.table, rows)
 	}
@@ -58,10 +60,15 @@ func (r *rig) write(ctx context.Context, db writer, reg *register, how style, si
 
 	var err error
 	update := fmt.Sprintf("update %s set version = version + 1, w = %d", reg.table, id)
+	parts := []string{update + " where id = 1", update + " where id = 2"}
+	if reg.cell != nil {
+		update = reg.cell.update(r.target.Engine, id)
+		parts = []string{update}
+	}
 	if how == alone && len(signals) == 0 {
 		_, err = db.ExecContext(ctx, update)
 	} else {
-		err = transact(ctx, db, how != rolledBack, append([]string{update + " where id = 1", update + " where id = 2"}, signals...))
+		err = transact(ctx, db, how != rolledBack, append(parts, signals...))
 	}
 	switch {
 	case how == rolledBack:
@@ -97,6 +104,10 @@ func (r *rig) writeInside(ctx context.Context, reg *register, how style) error {
 func (r *rig) writeOutside(reg *register, how style) error {
 	r.writing.RLock()
 	defer r.writing.RUnlock()
+	if !r.outsiders.TryRLock() {
+		return nil
+	}
+	defer r.outsiders.RUnlock()
 	return r.writeOnce(context.Background(), r.source.Load(), reg, how, r.signal(reg.table)...)
 }
 

@@ -23,6 +23,8 @@ type register struct {
 	*history.Register
 	table   string
 	queries [2]string
+	// cell is set if the register is instead some columns of one row.
+	cell *cell
 	// shared is set if others write to it too, and not only the cached pool.
 	shared bool
 }
@@ -42,11 +44,16 @@ type rig struct {
 	writing sync.RWMutex
 
 	registers []*register
+	// cells share one table with idleCell, which is never written.
+	cells    []*register
+	idleCell *register
 	// idle is never written, so no write of unknown outcome keeps it from hitting.
 	idle *register
 	// lingersUntil is when the last such write will have been waited out.
 	lingersUntil time.Time
 	wired        atomic.Bool
+	// outsiders is locked by a fault to keep out the writers of other pools.
+	outsiders sync.RWMutex
 	// impatient gives the writes of the cached pool a short deadline.
 	impatient atomic.Bool
 	// providerPanics is how many more times the age provider is to panic.
@@ -54,7 +61,7 @@ type rig struct {
 	counted        int64 // hits that are in totals
 }
 
-const poolSize = readers + 3
+const poolSize = readers + 4
 
 // newRig makes the registers on primary, and opens the cached pool on the target
 // that reach returns. If reach is nil, that is primary too.
@@ -67,6 +74,7 @@ func newRig(t *testing.T, s setup, primary testdb.Target, reach func() testdb.Ta
 		r.registers = append(r.registers, r.newRegister(t, fmt.Sprint("r", i), i > 0 && s.watch != "self"))
 	}
 	r.idle = r.newRegister(t, "idle", false)
+	r.makeCells(t)
 	if reach != nil {
 		r.target = reach()
 		r.bare = r.target.Open(t)
@@ -87,7 +95,7 @@ func (r *rig) newRegister(t *testing.T, table string, shared bool) *register {
 		"insert into ledger select '"+table+"', new.version, new.w where new.id = 1")...)
 	// With two entries for one table, one can be filled while the other is stale.
 	query := "select version, w from " + table + " order by id"
-	return &register{history.NewRegister(), table, [2]string{query, query + " desc"}, shared}
+	return &register{Register: history.NewRegister(), table: table, queries: [2]string{query, query + " desc"}, shared: shared}
 }
 
 func (r *rig) connect(t *testing.T) {
@@ -144,7 +152,7 @@ func (r *rig) installTriggers() error {
 	if r.watch != "triggers" {
 		return nil
 	}
-	return r.cache.InstallTriggers(context.Background(), "r0", "r1", "r2", "idle")
+	return r.cache.InstallTriggers(context.Background(), "r0", "r1", "r2", "idle", cellTable)
 }
 
 func (r *rig) onStandby() bool { return r.source.Load() != r.bare }
@@ -165,19 +173,25 @@ func (r *rig) dropDeadConnections() {
 	}
 }
 
-func (r *rig) allRegisters() []*register { return append(slices.Clone(r.registers), r.idle) }
+func (r *rig) allRegisters() []*register {
+	return slices.Concat(r.registers, r.cells, []*register{r.idle, r.idleCell})
+}
 
 // audit checks each register's history against the ledger.
 func (r *rig) audit(report func(error)) {
 	for _, reg := range r.allRegisters() {
 		var applied []history.Value
 		report(eventually("reading the ledger", func() (err error) {
+			if reg.cell != nil {
+				applied, err = reg.cell.ledger(r.source.Load(), reg.Version())
+				return err
+			}
 			applied, err = values(r.source.Load().Query(fmt.Sprintf(
 				"select version, w from ledger where name = '%s' and version > %d order by version", reg.table, reg.Version())))
 			return err
 		}))
 		if err := reg.Check(applied); err != nil {
-			report(fmt.Errorf("%s: %w", reg.table, err))
+			report(fmt.Errorf("%s: %w", reg.queries[0], err))
 		}
 	}
 	if r.watch == "events" {

@@ -87,12 +87,13 @@ func (ro *round) judge(err error, excused bool) {
 func (ro *round) start() {
 	ctx, broken := context.Background(), ro.fault.breaksCalls
 	for range readers {
-		ro.client(0, broken, func(rng *rand.Rand) error { return ro.readCached(ctx, pick(rng, ro.registers), rng.IntN(2)) })
+		ro.client(0, broken, func(rng *rand.Rand) error { return ro.readCached(ctx, ro.anyRegister(rng), rng.IntN(2)) })
 	}
 	// What the bare driver has seen, no later hit may take back.
-	ro.client(time.Millisecond, broken, func(rng *rand.Rand) error { return pick(rng, ro.registers).read(ctx, ro.bare, 0, 0) })
+	ro.client(time.Millisecond, broken, func(rng *rand.Rand) error { return ro.anyRegister(rng).read(ctx, ro.bare, 0, 0) })
 	if !ro.onStandby() {
-		ro.client(4*time.Millisecond, broken || ro.fault.breaksWrites, ro.ownWriter)
+		ro.client(4*time.Millisecond, broken || ro.fault.breaksWrites, ro.ownWriter(ro.anyRegister))
+		ro.client(8*time.Millisecond, broken || ro.fault.breaksWrites, ro.ownWriter(func(rng *rand.Rand) *register { return pick(rng, ro.cells) }))
 	}
 	if ro.watch != "self" {
 		ro.client(8*time.Millisecond, broken || ro.fault.breaksWrites, ro.otherWriter)
@@ -134,6 +135,11 @@ func (ro *round) await(clients int, more int64) error {
 
 func pick[T any](rng *rand.Rand, from []T) T { return from[rng.IntN(len(from))] }
 
+// anyRegister returns a whole table as often as a cell.
+func (ro *round) anyRegister(rng *rand.Rand) *register {
+	return pick(rng, pick(rng, [][]*register{ro.registers, ro.cells}))
+}
+
 func (ro *round) readCached(ctx context.Context, reg *register, form int) error {
 	totals.operations.Add(1)
 	totals.reads.Add(1)
@@ -148,18 +154,24 @@ func (ro *round) readCached(ctx context.Context, reg *register, form int) error 
 	return reg.read(ctx, ro.app, form, slack)
 }
 
-func (ro *round) ownWriter(rng *rand.Rand) error {
-	ctx := context.Background()
-	if ro.impatient.Load() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, writeDeadline)
-		defer cancel()
+func (ro *round) ownWriter(choose func(*rand.Rand) *register) func(*rand.Rand) error {
+	return func(rng *rand.Rand) error {
+		ctx := context.Background()
+		if ro.impatient.Load() {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, writeDeadline)
+			defer cancel()
+		}
+		return ro.writeInside(ctx, choose(rng), style(rng.IntN(int(styles))))
 	}
-	return ro.writeInside(ctx, pick(rng, ro.registers), style(rng.IntN(int(styles))))
 }
 
 func (ro *round) otherWriter(rng *rand.Rand) error {
-	return ro.writeOutside(pick(rng, ro.registers[1:]), style(rng.IntN(int(styles))))
+	reg := ro.anyRegister(rng)
+	for !reg.shared {
+		reg = ro.anyRegister(rng)
+	}
+	return ro.writeOutside(reg, style(rng.IntN(int(styles))))
 }
 
 func (ro *round) requireHits() {
