@@ -1,8 +1,10 @@
 package parser
 
 import (
+	"hash/maphash"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/xwb1989/sqlparser"
 )
@@ -54,9 +56,9 @@ func (p *outliner) maskCondition(from, to int) {
 		case word == "end" && cases > 0:
 			cases--
 		case cases > 0:
-		case word == "end", word == "then": // a column named end has closed the CASE too early
-			p.lost = true
-		case word == "returning": // a column in MySQL, or the next clause in MariaDB
+		case word == "end", word == "then", word == "returning":
+			// A column named end has closed the CASE too early. RETURNING is a column in
+			// MySQL, or the next clause in MariaDB.
 			p.lost = true
 		case word == "between":
 			betweens++
@@ -158,12 +160,37 @@ func (p *outliner) findComparisons() {
 	if p.filters == nil {
 		return
 	}
-	items := parseItems(string(p.masked[1:]))
+	items := recallItems(p.masked[1:])
 	for i, f := range p.filters {
 		if f.Partial = len(items) != len(p.filters); !f.Partial {
 			p.conjunct(f, items[i])
 		}
 	}
+}
+
+// recentMasks spares most texts the parse, which takes 20 KB: those that differ only in
+// names and values have one mask. The trees never change.
+var (
+	recentMasks [128]atomic.Pointer[parsedMask]
+	maskSeed    = maphash.MakeSeed()
+)
+
+type parsedMask struct {
+	text  string
+	items []sqlparser.Expr
+}
+
+func recallItems(list []byte) []sqlparser.Expr {
+	const longest = 200
+	slot := &recentMasks[maphash.Bytes(maskSeed, list)%uint64(len(recentMasks))]
+	if known := slot.Load(); known != nil && known.text == string(list) {
+		return known.items
+	}
+	parsed := &parsedMask{text: string(list)}
+	if parsed.items = parseItems(parsed.text); len(list) <= longest {
+		slot.Store(parsed)
+	}
+	return parsed.items
 }
 
 func parseItems(list string) (items []sqlparser.Expr) {

@@ -11,17 +11,20 @@ func AssignedFields(body string, s Syntax) (fields []string, all bool) {
 	for t := l.token(); t.kind != tokenEnd; t = l.token() {
 		ts = append(ts, t)
 	}
-	// A procedure can assign to its arguments.
-	calls, depth := ts.find(setOf("call")) >= 0, 0
+	// Inside brackets NEW is only read, except by INTO and by a routine's OUT parameters.
+	anywhere, depth := ts.find(setOf("call")) >= 0, 0
 	for i, t := range ts {
 		switch word, before := ts.word(i), ts.word(i-1); {
 		case word == "(":
 			depth++
 		case word == ")":
 			depth--
+		case word == "into" && depth > 0:
+			anywhere = true
 		case word == "return" && !ts.are(i+1, "new", ";") && !ts.are(i+1, "null", ";"):
 			return nil, true
-		case !t.isName() || t.text != "new", before == "return", !calls && (depth > 0 || beforeRead[before]):
+		case !t.isName() || t.text != "new", before == "return":
+		case !anywhere && (beforeRead[before] || depth > 0 && s.Dialect != MySQL): // MariaDB's functions have OUT parameters too
 		case ts.word(i+1) == "." && ts.at(i+2).isName():
 			fields = append(fields, ts[i+2].text)
 		default:

@@ -19,7 +19,8 @@ type builder struct {
 	blocks  [][]*source
 	aliases map[string][]*source
 	// whole says of a table why it counts whole.
-	whole map[catalog.Name]string
+	whole            map[catalog.Name]string
+	truthMayBeColumn bool
 }
 
 // A source is one entry of a FROM, or the target of a write.
@@ -57,6 +58,9 @@ func (b *builder) findSources(writes bool) {
 				default:
 					s.table = r
 				}
+			}
+			if b.dialect == parser.SQLite && (b.Names[""]["true"] || b.Names[""]["false"]) {
+				b.truthMayBeColumn = b.truthMayBeColumn || s.table == nil || b.column(s.table, "true") != nil || b.column(s.table, "false") != nil
 			}
 		}
 		b.blocks = append(b.blocks, sources)
@@ -180,12 +184,8 @@ func (b *builder) findRestrictions() {
 
 // mayNameColumn is for SQLite, where TRUE is a column if there is one of that name.
 func (b *builder) mayNameColumn(o *parser.Operand) bool {
-	if b.dialect != parser.SQLite || o.Kind != parser.TruthOperand {
-		return b.dialect == parser.SQLite && slices.ContainsFunc(o.Items, func(item parser.Operand) bool { return item.Kind == parser.TruthOperand })
-	}
-	return slices.ContainsFunc(b.blocks, func(sources []*source) bool {
-		return slices.ContainsFunc(sources, func(s *source) bool { return s.table == nil || b.column(s.table, o.Text) != nil })
-	})
+	isTruth := func(o parser.Operand) bool { return o.Kind == parser.TruthOperand }
+	return b.truthMayBeColumn && (isTruth(*o) || slices.ContainsFunc(o.Items, isTruth))
 }
 
 func inexact(column string) string {
