@@ -43,6 +43,9 @@ func (c *Cache) enter(s *session.Session, p *plan.Plan, why reason.Reason, query
 	if s.Conn.Spent = 0; why == reason.Invalidated {
 		call.Spent += refillCost
 	}
+	if call.Hit || why == reason.Invalidated {
+		c.accounts.Counting.Earn(query)
+	}
 	// A paused statement is sent without a catalog, so it must be known to write nothing.
 	if p.Catalog == 0 || p.Change.Any() || why == reason.Unprofitable || !c.accounts.Enter(p.History.Shape.Load(), call) {
 		return

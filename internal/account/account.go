@@ -25,6 +25,7 @@ const (
 
 // A Book holds one cache's accounts. It is safe for concurrent use. Its zero value is empty.
 type Book struct {
+	Counting Counting
 	// Each statement has two slots that it may take. Losing one only starts its account anew.
 	accounts [512]account
 	// pausedUntil is when the last pause ends, and forgiven when an outlier last was.

@@ -16,10 +16,10 @@ func (s *Session) Enclose(ctx context.Context, p *plan.Plan) bool {
 	t := &s.tx
 	// A catalog is read in a transaction, so having one shows that a pooler allows them.
 	if t.commit == nil || p.IDs.Reported || !p.IDs.Enclosable || p.Catalog == 0 || t.uncounted || !s.trusted || !s.CanAsk() ||
-		s.Conn.Allowance.Left() < questions*s.questionCost() || !s.Conn.WorthCounting() {
+		s.Conn.Allowance.Left() < questions*s.questionCost() || !s.worthCounting(questions) {
 		return false
 	}
-	s.Briefly(ctx, func(ctx context.Context) {
+	s.countBriefly(ctx, func(ctx context.Context) {
 		if t.enclosed = true; s.Conn.DB.Exec(ctx, "begin") != nil {
 			s.abandonEnclosure(ctx)
 		}

@@ -149,15 +149,27 @@ func (s *Session) expectIDs(ctx context.Context, p *plan.Plan) {
 	if step.Op != parser.Commit && step.Op != parser.Release {
 		return
 	}
-	if _, unsure := t.ids.from(t.ids.find(step.Name)); unsure && s.trusted && s.Conn.WorthCounting() {
+	if _, unsure := t.ids.from(t.ids.find(step.Name)); unsure && s.trusted && s.worthCounting(1) {
 		_ = s.askIDs(ctx) // the statement itself reports an aborted transaction
+	}
+}
+
+func (s *Session) worthCounting(roundTrips int64) bool {
+	return s.Conn.WorthCounting() && s.source.Accounts.Counting.Afford(roundTrips)
+}
+
+// countBriefly is Briefly for a round trip that belongs on no statement's account.
+func (s *Session) countBriefly(ctx context.Context, ask func(context.Context)) {
+	if spent := s.Conn.Spent; s.Briefly(ctx, ask) {
+		s.source.Accounts.Counting.Measure(s.Conn.Spent - spent)
+		s.Conn.Spent = spent
 	}
 }
 
 // askIDs returns an error only if the transaction can no longer commit.
 func (s *Session) askIDs(ctx context.Context) (fatal error) {
 	c := &s.tx.ids
-	s.Briefly(ctx, func(ctx context.Context) {
+	s.countBriefly(ctx, func(ctx context.Context) {
 		// A notification takes its id too late to be asked about, so one is taken for it.
 		q := dialect.IDQuestion{Savepoints: c.depth() > 1, Take: c.notifies}
 		switch held, err := s.monitor.Dialect.(dialect.Snapshotter).HeldIDs(ctx, s.Conn.DB, q); {

@@ -19,9 +19,9 @@ const (
 	// overlapPatience is how long answers are discarded, since under constant writes no
 	// better one may come.
 	overlapPatience = 250 * time.Millisecond
-	// Counting stops costing writers a question after so many with no read in between, or
-	// so many answers in a row that found outside commits.
-	maxUnreadCounts, maxOutsideRun = 256, 8
+	// Counting stops costing writers a question after so many answers in a row that found
+	// outside commits.
+	maxOutsideRun = 8
 )
 
 // snapshotWatch is the database watch of PostgreSQL. It gets the answers that its ledger judges.
@@ -35,7 +35,7 @@ type snapshotWatch struct {
 	discarding clock.Time    // since when answers have been discarded
 	nextEnd    chan struct{} // made by the first that waits for an own commit
 
-	unreadCounts, outsideRun int
+	outsideRun int
 }
 
 func newSnapshotWatch(_ *invalidate.Conn, b *invalidate.Base) invalidate.Watch {
@@ -127,7 +127,7 @@ func (w *snapshotWatch) judge(a *answer) (v verdict, ids []uint64, usable bool) 
 	if a.Progress != last {
 		w.Health.Describe(strconv.FormatUint(a.Progress, 10))
 	}
-	w.discarding, w.unreadCounts = 0, 0
+	w.discarding = 0
 	return v, nil, !a.Lagging
 }
 
@@ -154,8 +154,7 @@ func (w *snapshotWatch) outOfPatience() bool {
 func (w *snapshotWatch) WorthCounting() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.unreadCounts++
-	return w.ledger.baseKnown != 0 && !w.ledger.base.Standby && w.unreadCounts <= maxUnreadCounts && w.outsideRun < maxOutsideRun
+	return w.ledger.baseKnown != 0 && !w.ledger.base.Standby && w.outsideRun < maxOutsideRun
 }
 
 type snapshotCommit struct {

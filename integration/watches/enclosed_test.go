@@ -1,0 +1,27 @@
+package watches
+
+import (
+	"testing"
+
+	"github.com/freshsql/freshsql/internal/rig"
+	"github.com/freshsql/freshsql/internal/testdb"
+)
+
+func TestCountingStopsBesideFewReads(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, target testdb.Target) {
+		r, stage := rig.NewStaged(t, target, "")
+		r.Exec(r.Out, "create sequence s")
+		r.Warm(sumT)
+		const rounds, draws = 4, 200
+		for range rounds {
+			for range draws {
+				r.Check(r.App.QueryRow("select nextval('s')").Scan(new(int)))
+			}
+			r.Fresh(sumT)
+		}
+		if asked := stage.Count(askedIDs); asked == 0 || asked > rounds*draws*3/4 {
+			t.Errorf("%d of %d statements were given a transaction", asked, rounds*draws)
+		}
+		r.LoggedOnly()
+	})
+}
