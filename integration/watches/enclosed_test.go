@@ -25,3 +25,21 @@ func TestCountingStopsBesideFewReads(t *testing.T) {
 		r.LoggedOnly()
 	})
 }
+
+func TestWriteBesideEnclosedRows(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, target testdb.Target) {
+		r := rig.New(t, target, "")
+		r.Warm(sumT)
+		conn := r.Pin(r.App)
+		rows, err := conn.QueryContext(t.Context(), "select id from u for update")
+		r.Check(err)
+		defer rows.Close()
+		r.Exec(conn, writeU)
+		r.Check(rows.Close())
+		r.RegainsHits(sumT)
+
+		// A commit that seemed to be on its way for ever would leave this answer inconclusive.
+		r.Exec(r.Out, loadT)
+		r.Refills(sumT)
+	})
+}

@@ -81,7 +81,8 @@ func (s *Session) holdWrites(ctx context.Context, sending Sending) {
 	if !t.writes.Any() || !t.mayCommit(p, s.traits) {
 		return
 	}
-	first := !t.writes.Held()
+	// A statement whose rows are still open may have announced a commit already.
+	first := !t.writes.Held() && t.commit == nil
 	if t.writes.Hold(); first {
 		t.commit = s.Conn.Committing(ctx, t.state != idle)
 	}
