@@ -21,8 +21,10 @@ type readAhead struct {
 	// live is what the driver has yet to give, or nil. commit follows its last row.
 	live   driver.Rows
 	commit func() error
-	// err is reported once, after the rows.
-	err error
+	// isLocal tells an error that has left the statement running on the server.
+	isLocal func(error) bool
+	// err is reported once, after the rows. undecodable is only for a caller who reads that far.
+	err, undecodable error
 }
 
 // fill reads rows through next, for as long as that gives any.
@@ -49,6 +51,8 @@ func (r *readAhead) goesOn(err error) bool {
 		return true
 	} else if isEnd(err) {
 		err = nil
+	} else if r.isLocal(err) {
+		r.undecodable, err = err, nil
 	}
 	live := r.live
 	r.live = nil
@@ -69,11 +73,19 @@ func (r *readAhead) takeError() (err error) {
 	return err
 }
 
+// end returns what follows the last row.
+func (r *readAhead) end() error {
+	if r.undecodable != nil {
+		return r.undecodable
+	}
+	return cmp.Or(r.takeError(), io.EOF)
+}
+
 func (r *readAhead) Next(dest []driver.Value) error {
 	if len(r.ahead) > 0 {
 		copy(dest, r.takeRow())
 	} else if !r.nextLive(dest) {
-		return cmp.Or(r.takeError(), io.EOF)
+		return r.end()
 	}
 	return nil
 }

@@ -3,7 +3,6 @@
 package freshsql
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -242,7 +241,7 @@ func (s *scanningReadAhead) NextRow() error {
 	case s.stopped:
 		s.stopped = false
 	case s.live == nil || !s.goesOn(s.scanner.NextRow()):
-		return cmp.Or(s.takeError(), io.EOF)
+		return s.end()
 	}
 	return nil
 }

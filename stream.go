@@ -129,7 +129,8 @@ func (st *stream) open(send sender) (_ context.Context, rows driver.Rows, err er
 		return nil, nil, err
 	}
 	if enclosed {
-		rows = st.startReading(&readAhead{Description: codec.Describe(rows), live: rows, commit: func() error { return s.Conclude(st.Context) }})
+		commit := func() error { return s.Conclude(st.Context) }
+		rows = st.startReading(&readAhead{Description: codec.Describe(rows), live: rows, commit: commit, isLocal: s.IsLocalError})
 	}
 	if st.fill != nil {
 		st.conn.cache.results.Record(&st.conn.recorder, rows)

@@ -1,6 +1,7 @@
 package watches
 
 import (
+	"database/sql"
 	"testing"
 
 	"github.com/freshsql/freshsql/internal/rig"
@@ -41,5 +42,28 @@ func TestWriteBesideEnclosedRows(t *testing.T) {
 		// A commit that seemed to be on its way for ever would leave this answer inconclusive.
 		r.Exec(r.Out, loadT)
 		r.Refills(sumT)
+	})
+}
+
+func TestEnclosedWriteOutlivesAnUndecodableRow(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, target testdb.Target) {
+		// lib/pq cannot decode the second row's date in this style.
+		const query = `with x as (update u set w = w + 1 returning w)
+			select d from x, (values (null::date), ('2020-01-02')) v(d)`
+		r := rig.New(t, target, "")
+		outcome := func(db *sql.DB) (got [3]any) {
+			conn := r.Pin(db)
+			r.Exec(r.Out, "update u set w = 0")
+			r.Exec(conn, "set datestyle = German")
+			r.Read(conn, sumT)
+			got[0] = conn.QueryRowContext(t.Context(), query).Scan(new(any)) == nil
+			got[1] = rig.ErrorOf(testdb.Render(conn.QueryContext(t.Context(), query))) == nil
+			got[2], _ = r.Read(r.Out, sumU)
+			return got
+		}
+		r.Warm(sumT)
+		if got, want := outcome(r.App), outcome(r.Out); got != want {
+			t.Errorf("got %v, want %v", got, want)
+		}
 	})
 }

@@ -41,6 +41,12 @@ func (s *Session) Conclude(ctx context.Context) error {
 	return err
 }
 
+// IsLocalError reports whether the driver raised err by itself, as for a value that it
+// cannot decode. Alone, the statement would commit all the same.
+func (s *Session) IsLocalError(err error) bool {
+	return (s.Conn.DB.PQ || s.Conn.DB.PGX) && dialect.SQLState(err) == "" && !dialect.Interrupted(err)
+}
+
 func (s *Session) abandonEnclosure(ctx context.Context) {
 	t := &s.tx
 	t.enclosed, t.ids.failed = false, true
