@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/plan"
@@ -74,6 +75,10 @@ func (c *Cache) explain(ctx context.Context, s *session.Session, call plan.Call)
 	b := s.Basis(r.Scope != "")
 	e := b.Analyze(call.Text)
 	x := Explanation{Cacheable: why == reason.None}
+	var holds time.Duration
+	if holds, x.Window = s.ExplainWindow(ctx, &r.Read, &r.window, why); holds > 0 {
+		x.Until = time.Now().Add(holds).Round(time.Second)
+	}
 	x.ReadOnly = e.Query && (e.Refusal.Cause == catalog.None || e.Refusal.Cause == catalog.Clock)
 	if r.Plan.Purge == nil {
 		x.Invalidates = invalidatedBy(e)

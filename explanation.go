@@ -22,6 +22,11 @@ type Explanation struct {
 	Lifetime time.Duration `json:"lifetime_ns,omitempty"`
 	// MaxAge is set if a result up to that old will do, whatever was written.
 	MaxAge time.Duration `json:"max_age_ns,omitempty"`
+	// Until is about when the clock will change the result, or zero if that does not read it.
+	Until time.Time `json:"until,omitzero"`
+	// Window says whether a result serves calls whose bounds have moved, and if not, why.
+	// It is empty for a statement without a time in it.
+	Window string `json:"window,omitempty"`
 	// Tier says how a result is found to be hot or cold.
 	Tier string `json:"tier,omitempty"`
 	// Invalidates lists the tables whose results the statement drops, or "*" for all.
@@ -73,6 +78,12 @@ func (x Explanation) String() string {
 	}
 	for _, f := range x.Footprints {
 		lines = append(lines, f.describe())
+	}
+	if x.Window != "" {
+		lines = append(lines, "window: "+x.Window)
+	}
+	if !x.Until.IsZero() {
+		lines = append(lines, "clock: the result holds until "+x.Until.Format("2006-01-02 15:04:05 MST"))
 	}
 	if x.Cacheable {
 		lines = append(lines, "lifetime: "+x.describeLifetime(), "tier: "+x.Tier)

@@ -25,6 +25,7 @@ type read struct {
 	cache   *Cache
 	session *session.Session
 	request results.Request
+	window  session.Window
 	sharing shared.Miss
 }
 
@@ -98,7 +99,7 @@ func (r *read) lookUp(ctx context.Context) (*results.Entry, *results.Fill, reaso
 		switch {
 		case refusal != reason.None:
 			return nil, nil, refusal
-		case e != nil:
+		case e != nil && (!r.request.Slides() || r.confirm(ctx, e) == reason.None):
 			return e, nil, reason.None
 		case fill != nil:
 			return nil, fill, why
@@ -109,18 +110,20 @@ func (r *read) lookUp(ctx context.Context) (*results.Entry, *results.Fill, reaso
 
 // planAndKey prepares the request, or says why the read bypasses the cache.
 func (r *read) planAndKey(ctx context.Context) (why reason.Reason) {
-	if why = r.session.PlanRead(ctx, &r.Read); why != reason.None {
-		return why
-	}
+	r.request.Material, why = r.session.PlanAndKey(ctx, r.request.Material[:0], &r.Read, &r.window)
 	r.request.Plan, r.request.MaxAge, r.request.Loose = r.Plan, r.MaxAge, r.Private || r.Scope != ""
-	r.request.Material, why = r.session.AppendKey(ctx, r.request.Material[:0], &r.Read)
+	if r.request.Call, r.request.Window = r.Call, r.window.Found; r.request.Slides() {
+		r.request.Call = r.window.Found.Widened
+	}
 	return why
 }
 
 // confirm brings the counters and the catalog up to date, and judges a result again.
 func (r *read) confirm(ctx context.Context, result *results.Entry) reason.Reason {
 	s := r.session
-	if !s.Conn.Sync(ctx, s.WatchesOf(&r.Read), invalidate.BeforeHit, r.Start) {
+	watches := s.WatchesOf(&r.Read)
+	// A result for other bounds is this call's only if no row came between them before its query ended.
+	if r.request.Slides() && !s.Conn.SyncAfter(ctx, watches, result.Decoded) || !s.Conn.Sync(ctx, watches, invalidate.BeforeHit, r.Start) {
 		return reason.WatchFailed
 	}
 	if why := r.cache.results.Judge(&r.request, result); why != reason.None {
@@ -133,6 +136,7 @@ func (r *read) confirm(ctx context.Context, result *results.Entry) reason.Reason
 	if !s.PlanIsCurrent(r.Plan) || r.cache.results.Judge(&r.request, result) != reason.None {
 		return reason.Invalidated
 	}
+	r.Plan.Pace.Hit()
 	return reason.None
 }
 
@@ -140,6 +144,9 @@ func (r *read) confirm(ctx context.Context, result *results.Entry) reason.Reason
 // place for its own, or why that may not be stored. With none, the read starts again.
 func (r *read) miss(ctx context.Context) (e *results.Entry, fill *results.Fill, why reason.Reason) {
 	s, tier := r.session, r.cache.shared
+	if again, why := s.Missed(ctx, &r.Read, &r.window); again || why != reason.None {
+		return nil, nil, why
+	}
 	if why := s.PrepareFill(ctx, &r.Read); why != reason.None {
 		return nil, nil, why
 	}

@@ -34,7 +34,7 @@ func (r *read) verification(hit *results.Entry) *verification {
 	v := &verification{read: *r, entry: hit}
 	v.request.Material = slices.Clone(r.request.Material)
 	// The caller may change its arguments once Query has returned.
-	v.request.Session = fixedFootprints(r.session.Footprints(r.Call, r.Plan, r.request.Loose))
+	v.request.Session = fixedFootprints(r.session.Footprints(r.request.Call, r.Plan, r.request.Loose))
 	return v
 }
 
@@ -81,6 +81,6 @@ func (v *verification) conclude(ctx context.Context) {
 func (v *verification) stillValid(ctx context.Context) bool {
 	s := v.session
 	s.Conn.Allowance = s.Conn.Allowance.Renewed()
-	return s.CanAsk() && s.Conn.SyncAfter(ctx, v.Plan.Watches, clock.Now()) && s.Conn.CheckSchema(ctx, clock.Now()) &&
+	return v.request.Window.Holds() && s.CanAsk() && s.Conn.SyncAfter(ctx, v.Plan.Watches, clock.Now()) && s.Conn.CheckSchema(ctx, clock.Now()) &&
 		s.PlanIsCurrent(v.Plan) && v.cache.results.Judge(&v.request, v.entry) == reason.None
 }

@@ -239,7 +239,7 @@ func TestReport(t *testing.T) {
 	}
 	_, asHTML := s.send("GET /", "")
 	for _, body := range []string{asJSON, asHTML} {
-		if strings.Contains(body, "secret") || !strings.Contains(body, "select v from a where v in (?, ...)") || !strings.Contains(body, "pass a rounded time") {
+		if strings.Contains(body, "secret") || !strings.Contains(body, "select v from a where v in (?, ...)") || !strings.Contains(body, "cut the time") {
 			t.Error(body)
 		}
 	}

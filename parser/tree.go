@@ -19,6 +19,8 @@ type Expr struct {
 	Qualifier, Text string
 	Args            []*Expr
 	Query           *Query
+	// from and to enclose its tokens, with any brackets. They are zero if it was not written so.
+	from, to int
 }
 
 // An ExprKind says what an Expr is, and what its Text holds.
@@ -74,6 +76,8 @@ type Select struct {
 type Item struct {
 	Name string
 	Expr *Expr
+	// aliased is set if the text gives the name.
+	aliased bool
 }
 
 // A Source is a CTE or an entry of FROM. Its Expr is a name, a call or a query.

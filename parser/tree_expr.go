@@ -44,7 +44,8 @@ func (p *treeParser) startsOperand() bool {
 // expr reads an expression whose operators bind tighter than above.
 func (p *treeParser) expr(above int) *Expr {
 	defer func(depth int) { p.depth = depth }(p.depth)
-	left := p.suffixes(p.operand())
+	first := p.i
+	left := p.suffixes(first, p.operand())
 	for p.more() {
 		start := p.i
 		symbol, binds := p.infix()
@@ -65,11 +66,12 @@ func (p *treeParser) expr(above int) *Expr {
 		case binds == bindsZone:
 			left = &Expr{Kind: CallExpr, Text: "timezone", Args: append(args[1:], left)}
 		case left.Kind == OperatorExpr && left.Text == symbol && (symbol == "" || symbol == "||"):
-			left.Args = append(left.Args, args[1:]...) // a long chain of ORs stays flat
+			left.Args, left.to = append(left.Args, args[1:]...), p.i // a long chain of ORs stays flat
 			continue
 		default:
 			left = operator(symbol, args...)
 		}
+		left.from, left.to = first, p.i
 		p.descend()
 	}
 	return left
@@ -131,8 +133,11 @@ func (p *treeParser) infix() (symbol string, binds int) {
 }
 
 // suffixes reads what binds tightest: casts, subscripts and the clauses of a call.
-func (p *treeParser) suffixes(e *Expr) *Expr {
-	for p.descend() {
+func (p *treeParser) suffixes(first int, e *Expr) *Expr {
+	for e.to = 0; p.descend(); {
+		if e.to == 0 {
+			e.from, e.to = first, p.i
+		}
 		switch next := p.ts.word(p.i + 1); {
 		case p.accept("::"):
 			e = p.castOf(e)
@@ -211,10 +216,8 @@ func (p *treeParser) operand() *Expr {
 		return &Expr{Kind: ArgumentExpr}
 	}
 	p.i++
-	return constant
+	return &Expr{Kind: ConstantExpr}
 }
-
-var constant = &Expr{Kind: ConstantExpr}
 
 // symbolic reads an operand that begins with a symbol.
 func (p *treeParser) symbolic() *Expr {
@@ -271,10 +274,10 @@ func (p *treeParser) named() *Expr {
 	switch {
 	case constantWords[word]:
 		p.i++
-		return constant
+		return &Expr{Kind: ConstantExpr}
 	case frameUnits[word] && next.text == "between" && p.isFrameBound(p.i+2):
 		p.i += 2
-		return constant
+		return &Expr{Kind: ConstantExpr}
 	case p.accept("not"):
 		return operator("", p.expr(bindsAnd))
 	case p.accept("case"):

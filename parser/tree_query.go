@@ -77,7 +77,7 @@ func (p *treeParser) arm(q *Query) {
 		for p.accept("row"); p.word() == "("; p.accept("row") {
 			s = &Select{}
 			for i, e := range p.bracketed() {
-				s.Items = append(s.Items, Item{"column" + strconv.Itoa(i+1), e})
+				s.Items = append(s.Items, Item{Name: "column" + strconv.Itoa(i+1), Expr: e})
 			}
 			if !p.accept(",") {
 				break
@@ -119,9 +119,11 @@ func (p *treeParser) items(s *Select) {
 		item := Item{Expr: p.expr(0)}
 		if item.Name = p.alias(endsItem); item.Name == "" {
 			item.Name = item.Expr.columnName()
+		} else {
+			item.aliased = item.Name != "isnull" && item.Name != "notnull"
 		}
 		if rest := p.sequence(endsItem); rest != nil {
-			item.Expr = &Expr{Args: append(rest, item.Expr)}
+			item.Expr, item.aliased = &Expr{Args: append(rest, item.Expr)}, false
 		}
 		s.Items = append(s.Items, item)
 	}

@@ -39,7 +39,7 @@ func TestExplainAgreesWithReads(t *testing.T) {
 			"select v from tv":                 {"cacheable", "t, through view ", "watched by " + watch, "at most 1h0m0s"},
 			"select w from u":                  {"exclude", "u)", "cache_skip_tables"},
 			"select 1":                         {"health check"},
-			"select current_date, v from t":    {"clock (current_date)", "MaxAge"},
+			"select current_time, v from t":    {"clock (current_time)", "MaxAge"},
 			"select v from nowhere":            {"nowhere)"},
 			"/* freshsql:bypass */ " + sumT:    {"asked to bypass", "table: "},
 			"/* freshsql:max_age=1m */" + sumT: {"1m0s, whatever"},
@@ -56,7 +56,7 @@ func TestExplainAgreesWithReads(t *testing.T) {
 			}
 		}
 		explains(freshsql.Bypass(t.Context()), r, sumT, nil, "asked to bypass")
-		explains(freshsql.MaxAge(t.Context(), time.Second), r, "select current_date, v from t", nil, "cacheable", "1s, whatever")
+		explains(freshsql.MaxAge(t.Context(), time.Second), r, "select current_time, v from t", nil, "cacheable", "1s, whatever")
 		explains(t.Context(), r, "drop table t", nil, "invalidates: every result")
 		explains(t.Context(), r, "select 1; select 2", nil, "several statements")
 		if x := explains(t.Context(), r, "delete from t", nil, "not a plain read"); x.ReadOnly || !slices.ContainsFunc(x.Invalidates, func(n string) bool { return strings.HasSuffix(n, ".t") }) {

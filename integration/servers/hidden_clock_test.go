@@ -102,8 +102,13 @@ func TestMySQLTimeTakesTodaysDate(t *testing.T) {
 		select since, date(due) from hours
 		select max(due) over (order by opens desc rows between unbounded preceding and current row) > day from shop
 		select total(id) from shop`
-	wantCached(r, false, moving)
-	wantCached(r, true, steady)
+	for list, daily := range map[string]bool{moving: true, steady: false} {
+		eachQuery(list, func(query string) {
+			if x, err := r.Cache.Explain(t.Context(), query); err != nil || !x.Cacheable || x.Until.IsZero() == daily {
+				t.Errorf("%s: got %v, %v", query, x, err)
+			}
+		})
+	}
 
 	// The server confirms both lists.
 	conn := r.Pin(r.Out)

@@ -13,12 +13,17 @@ func (c *Catalog) Analyze(text string, o Options) *Effects {
 	if c.mode == generic {
 		o.Syntax.Dialect = parser.Generic
 	}
-	e := c.effects(text, o)
+	e := c.effects(text, o, false)
+	if e.Refusal.Cause == Clock && c.mode == loaded {
+		if masked := c.effects(text, o, true); masked.Refusal.Cause == None {
+			return masked
+		}
+	}
 	if (e.Session || e.Local) && e.Statements > 1 {
 		// The later statements may look elsewhere. MySQL also reads each one
 		// in the mode that those before it have left.
 		o.Path, o.Syntax.Unsure = nil, o.Syntax.Unsure || o.Syntax.Dialect == parser.MySQL
-		e = c.effects(text, o)
+		e = c.effects(text, o, false)
 	}
 	if o.Syntax.Dialect == parser.MySQL && e.Refusal.Cause != None && !e.Plain && len(text) < 1024 {
 		e.Diagnostic = e.Diagnostic || asksForWarnings.MatchString(text)
@@ -53,6 +58,9 @@ type analysis struct {
 
 	// followed lists the stored SQL that the text runs.
 	followed []string
+
+	// masking is nil unless the uses of the clock that are understood are left out.
+	masking *masking
 
 	clock string
 	// SQLite reads the clock when a text such as 'now' reaches a date function.
@@ -116,10 +124,13 @@ func (s scope) inside(kind string, n Name) scope {
 	return scope{via: append(slices.Clip(s.via), kind+" "+n.String())}
 }
 
-func (c *Catalog) effects(text string, o Options) *Effects {
+func (c *Catalog) effects(text string, o Options, masked bool) *Effects {
+	a := analysis{Catalog: c, dialect: o.Syntax.Dialect, Effects: &Effects{}, application: o.Application, role: o.Role}
+	if masked {
+		text = a.startMasking(text, o)
+	}
 	f := parser.Parse(text, o.Syntax)
-	a := analysis{Catalog: c, dialect: o.Syntax.Dialect, Effects: &Effects{Query: f.Query, Statements: f.Statements}}
-	a.application, a.role = o.Application, o.Role
+	a.Query, a.Statements = f.Query, f.Statements
 	a.text, a.textSyntax = text, o.Syntax
 	if !f.Procedure {
 		a.declared = o.Functions
@@ -138,6 +149,7 @@ func (c *Catalog) effects(text string, o Options) *Effects {
 		}
 	}
 	a.findHiddenClocks(text, o)
+	a.checkMasking()
 	a.finish(f)
 	return a.Effects
 }
@@ -164,6 +176,7 @@ func (a *analysis) follow(f *parser.Facts, s scope) {
 }
 
 func (a *analysis) followBody(text string, s scope) {
+	text = a.masked(text)
 	if f := a.body(text); a.first(visit{body: f}) {
 		a.followed = append(a.followed, text)
 		a.follow(f, s)

@@ -78,6 +78,7 @@ func summary(e *Effects) string {
 	add(reads != nil && (e.Refusal.Cause == None || e.Refusal.Cause == Clock), listed(reads))
 	add(e.Writes != nil && !e.WritesAll, "writes:"+listed(e.Writes))
 	add(e.WritesAll && !e.DDL && !e.Opaque, "all")
+	add(e.Steps != nil && e.Refusal.Cause == None, "steps")
 	add(e.Plain, "plain")
 	add(e.DDL, "ddl")
 	add(e.Opaque, "opaque")

@@ -147,6 +147,8 @@ type Function struct {
 	Types []Name
 	// NoField is set if it cannot take one argument alone, so that x.name is no call of it.
 	NoField bool
+	// OwnZone is set if it runs with a time zone, or a style of dates, of its own.
+	OwnZone bool
 }
 
 // An Operator calls a function that the statement does not name.

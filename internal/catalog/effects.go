@@ -30,6 +30,9 @@ type Effects struct {
 	// Refusal is why the result must not be cached, or the zero value. Clock is
 	// given only if nothing else stands in the way.
 	Refusal Refusal
+	// Steps are the expressions by which a read uses the clock only to the day or the like.
+	// Its result holds while they keep their values.
+	Steps []parser.Snippet
 	// ClockArguments is set if a bound text such as "now" could read the clock.
 	ClockArguments bool
 	// CutArguments is set if a part of a bound text could, joined to others.

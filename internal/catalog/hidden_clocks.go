@@ -43,11 +43,11 @@ func (a *analysis) findHiddenClocks(text string, o Options) {
 	for _, read := range a.Reads {
 		r := a.byName[read.Name]
 		for _, policy := range r.Policies {
-			if !slices.Contains(a.followed, policy) {
+			if !slices.Contains(a.followed, a.masked(policy)) {
 				continue
 			}
 			row := &namespace{aliases: []string{a.fold(r.Name.Name)}, sources: []*rowShape{t.columnsOf(r)}}
-			t.traced[policy] = t.walk(a.tree(policy), row)
+			t.traced[a.masked(policy)] = t.walk(t.tree(policy), row)
 		}
 	}
 	for _, body := range a.followed {
@@ -79,7 +79,7 @@ func (t *tracer) giveUp() { t.clock = "an expression too complex to follow" }
 // needsDate is for a value that MySQL turns into a date.
 func (t *tracer) needsDate(values ...value) {
 	if either(values...).is(timeOfDay | unknownType) {
-		t.clock = "a TIME that takes today's date"
+		t.addSteps(parser.Today)
 	}
 }
 

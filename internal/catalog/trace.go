@@ -331,7 +331,7 @@ func (t *tracer) mayHideRows(policy string) bool {
 
 // stored traces a body once, with nothing known of its parameters.
 func (t *tracer) stored(text string) *rowShape {
-	if t.traced[text] == nil {
+	if text = t.masked(text); t.traced[text] == nil {
 		t.traced[text] = openShape(untracedValue) // in case it reaches itself
 		t.traced[text] = t.walk(t.tree(text), &namespace{})
 	}
@@ -366,12 +366,14 @@ func (t *tracer) invoke(f *Function, parameter value) value {
 	}
 	t.active[f]++
 	t.calls++
-	t.traced[f.Body] = openShape(untracedValue)
+	t.traced[t.masked(f.Body)] = openShape(untracedValue)
 	result := t.walk(tree, &namespace{routine: &routineNames{tree.Variables, parameter}}).any()
 	t.active[f]--
 	t.calls--
 	return result
 }
+
+func (t *tracer) tree(text string) *parser.Tree { return t.Catalog.tree(t.masked(text)) }
 
 func (c *Catalog) tree(text string) *parser.Tree {
 	tree, ok := c.trees.Load(text)

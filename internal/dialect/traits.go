@@ -60,6 +60,8 @@ type Traits struct {
 	// ClockWordQuery returns a query that has a row if the column holds a text that, used
 	// in this way, may be a word such as "now". It is nil if no text names the clock.
 	ClockWordQuery func(catalog.TextColumn) string
+	// Windows is nil if the database cannot be asked about a moving bound.
+	Windows *WindowSQL
 }
 
 // ClockWordSelect starts each ClockWordQuery.

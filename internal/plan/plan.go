@@ -14,6 +14,7 @@ import (
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/footprint"
 	"github.com/freshsql/freshsql/internal/reason"
+	"github.com/freshsql/freshsql/internal/window"
 	"github.com/freshsql/freshsql/invalidate"
 	"github.com/freshsql/freshsql/keying"
 	"github.com/freshsql/freshsql/parser"
@@ -35,10 +36,12 @@ type Statement struct {
 	MaxAge time.Duration
 	// BadHint is set if a comment starts like a hint, but is none.
 	BadHint bool
+	// shape is set if this is no text's, but an outline's.
+	shape *window.Shape
 }
 
 // A Plan is what a statement means under one identity and catalog. Only its History
-// ever changes.
+// and its Pace ever change.
 type Plan struct {
 	// Catalog and Coverage are the numbers of what it was made from.
 	Catalog, Coverage uint64
@@ -73,8 +76,11 @@ type Plan struct {
 	Watches                                   invalidate.Set
 	TTL                                       time.Duration
 	Ages                                      age.Rules
+	// Steps are as in catalog.Effects. Their values must join the key.
+	Steps []parser.Snippet
 
 	History History
+	Pace    window.Pace
 }
 
 // A PurgeCall is a purge written as SQL, or why it is malformed.
@@ -126,7 +132,7 @@ func Shortest(a, b time.Duration) time.Duration {
 func (p *Plan) refuse(why reason.Reason) { p.Refusal, p.AgedRefusal = why, why }
 
 func (p *Plan) size() int {
-	size := 432 + 256*len(p.ClockScans) + 96*len(p.State) + 8*len(p.Change.Tables) + 24*len(p.Control) + p.Ages.Size() + p.Template.Size()
+	size := 480 + 384*len(p.Steps) + 256*len(p.ClockScans) + 96*len(p.State) + 8*len(p.Change.Tables) + 24*len(p.Control) + p.Ages.Size() + p.Template.Size()
 	if p.Group != nil {
 		size += p.Group.Size()
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/freshsql/freshsql/internal/age"
@@ -35,6 +36,8 @@ type Planner struct {
 	TableTTL                      map[string]time.Duration
 	Ages                          *age.Policy
 
+	// Moving is set once a statement's literals have been seen to move.
+	Moving atomic.Bool
 	// oversize is held to parse a text that is too long even when abridged.
 	oversize sync.Mutex
 }

@@ -26,7 +26,7 @@ func (pl *Planner) planRead(p *Plan, b *Basis, e *catalog.Effects, text string) 
 	}
 	in := b.Catalog.Catalog
 	p.ReadsTables = len(e.Reads) > 0
-	if !slices.ContainsFunc(e.Reads, func(r catalog.Read) bool { return !r.Doubtful }) && !strings.ContainsAny(text, "($?") {
+	if !slices.ContainsFunc(e.Reads, func(r catalog.Read) bool { return !r.Doubtful }) && !strings.ContainsAny(text, "($?") && e.Steps == nil {
 		p.refuse(reason.HealthCheck)
 		return
 	}
@@ -52,7 +52,7 @@ func (pl *Planner) planRead(p *Plan, b *Basis, e *catalog.Effects, text string) 
 	if !slices.ContainsFunc(e.Reads, catalog.Read.Stores) {
 		p.Watches |= cover.OfNoTable()
 	}
-	p.Ages = pl.Ages.Rules(in, e.Reads)
+	p.Ages, p.Steps = pl.Ages.Rules(in, e.Reads), e.Steps
 	p.ClockArguments, p.CutArguments, p.Placeholders = e.ClockArguments, e.CutArguments, e.Placeholders
 	pl.planClockScans(p, b, e, text)
 	p.Group = b.Watches.Group(names, p.Watches)

@@ -113,7 +113,7 @@ var texts = [Count]struct{ name, why, remedy string }{
 	HoldsLock: {"advisory_lock", "its connection holds an advisory lock, and a hit could be older than that",
 		"none is needed: hits resume once the lock is released"},
 	ReadsClock: {"clock", "it reads the clock",
-		"pass a rounded time as an argument, or accept an older result with MaxAge or /* freshsql:max_age=1m */"},
+		"cut the time to the minute or more, compare it with an indexed column, or accept an older result with MaxAge or /* freshsql:max_age=1m */"},
 	Unstable: {"unstable", "it uses a value that its arguments and tables do not fix",
 		"pass the value as an argument; list a function that depends on its arguments alone in cache_functions"},
 	Locks: {"locks", "it takes a lock, which only the database can give",

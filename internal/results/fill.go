@@ -27,6 +27,7 @@ type Fill struct {
 
 	cache      *Cache
 	key        tiered.Key
+	window     *plan.Window
 	classifier *age.Classifier // nil unless a table is tiered
 	// flight is nil unless others may be waiting for the result. It is led if the fill began it.
 	flight *flight
@@ -49,9 +50,12 @@ type Lease interface {
 //
 // TestWriteDuringFill holds the reader after step 1.
 func (c *Cache) newFill(r *Request) *Fill {
-	now := clock.Now()
-	f := &Fill{cache: c, Plan: r.Plan, key: r.key, classifier: r.Plan.Ages.Classifier(r.Text, r.Args), Meta: tiered.Meta{
-		Tick:      c.counters.Tick(),
+	now, call, tick := clock.Now(), r.Call, c.counters.Tick()
+	if r.Slides() {
+		call, tick = r.Window.Call, r.Window.Tick
+	}
+	f := &Fill{cache: c, Plan: r.Plan, key: r.key, window: r.Window, classifier: r.Plan.Ages.Classifier(call.Text, call.Args), Meta: tiered.Meta{
+		Tick:      tick,
 		Group:     r.Plan.Group.ID,
 		Statement: r.Plan.Hash,
 		Created:   int64(now),
@@ -75,8 +79,11 @@ func (r *Request) expiry(created clock.Time) int64 {
 func (f *Fill) Alive() bool { return f.cache.unchanged(f.Plan.Group, &f.Meta, f.Meta.Tick) }
 
 // Store keeps the recorded rows of a query that took so long. Unless they are whole,
-// they serve only QueryRow.
+// they serve only QueryRow. It keeps none if the query may have read a later clock than its key stands for.
 func (f *Fill) Store(ctx context.Context, rows []byte, took time.Duration, whole bool) {
+	if !f.window.Holds() {
+		return
+	}
 	meta := f.Meta
 	if meta.Cost = int64(took); !whole {
 		meta.Group |= firstRowOnly
@@ -123,7 +130,7 @@ func (f *Fill) decode(rows []byte, meta *tiered.Meta) *Entry {
 	if err != nil {
 		return nil
 	}
-	return &Entry{Meta: *meta, key: f.key, Result: result}
+	return &Entry{Meta: *meta, key: f.key, Result: result, Decoded: clock.Now()}
 }
 
 // Drop frees those who wait for the fill. After a verdict, such as that the result is

@@ -69,6 +69,8 @@ type Entry struct {
 	Result  *codec.Result
 	key     tiered.Key
 	touched atomic.Int64
+	// Decoded is a time by which its query had ended, or zero if that is still running.
+	Decoded clock.Time
 	// checked is the latest tick at which it was found spared, and stored the one that
 	// the store has for it. Both are zero at first.
 	checked, stored atomic.Uint64
@@ -82,6 +84,8 @@ type Request struct {
 	Session interface {
 		Footprints(c plan.Call, p *plan.Plan, loose bool) []footprint.Footprint
 	}
+	// Window is nil unless the key stands for the read's times. If they slide, Call is the widened one.
+	Window *plan.Window
 	Loose  bool
 	Start  clock.Time
 	MaxAge time.Duration
@@ -91,6 +95,9 @@ type Request struct {
 	// waits counts how often it has started again for an identical miss.
 	waits int
 }
+
+// Slides reports whether the result may be that of a call with other bounds.
+func (r *Request) Slides() bool { return r.Window != nil && r.Window.Slides }
 
 // New returns an empty cache.
 func New(o Options) *Cache {
@@ -143,6 +150,8 @@ func (c *Cache) mayBeSpared(g *invalidate.Group, m *tiered.Meta, tick invalidate
 func (c *Cache) Judge(r *Request, e *Entry) reason.Reason {
 	switch tick := e.tick(); {
 	case !c.unchanged(r.Plan.Group, &e.Meta, tick) && !c.spare(r, e, tick):
+		return reason.Invalidated
+	case r.Slides() && c.counters.StatementPurged(r.Window.Hash, e.Tick):
 		return reason.Invalidated
 	case e.Expires != 0 && int64(r.Start) >= e.Expires, r.MaxAge > 0 && r.Start-clock.Time(e.Created) > r.MaxAge:
 		return reason.Expired
@@ -226,10 +235,10 @@ func (c *Cache) decode(r *Request) (*Entry, reason.Reason) {
 		c.store.Delete(r.key)
 		return nil, reason.NotStored
 	}
-	e.Result = result
+	e.Result, e.Decoded = result, clock.Now()
 	c.advance(e)
 	e.touched.Store(int64(r.Start))
-	c.front.Put(string(r.Material), e, 112+result.Size())
+	c.front.Put(string(r.Material), e, 120+result.Size())
 	return e, reason.None
 }
 

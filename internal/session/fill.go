@@ -2,15 +2,12 @@ package session
 
 import (
 	"context"
-	"strings"
 
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/plan"
 	"github.com/freshsql/freshsql/internal/reason"
 	"github.com/freshsql/freshsql/invalidate"
-	"github.com/freshsql/freshsql/keying"
-	"github.com/freshsql/freshsql/parser"
 )
 
 // WatchesOf returns those that a read depends on. Under MaxAge only purges count.
@@ -23,12 +20,8 @@ func (s *Session) WatchesOf(r *Read) invalidate.Set {
 
 // PrepareFill makes the checks that only a miss needs, since what is never stored cannot hit.
 func (s *Session) PrepareFill(ctx context.Context, r *Read) reason.Reason {
-	if p, syntax := r.Plan, s.traits.Syntax; r.MaxAge == 0 && (p.ClockArguments || p.CutArguments) {
-		for text := range keying.Texts(r.Args) {
-			if p.ClockArguments && parser.NamesClock(syntax, text) || p.CutArguments && strings.ContainsAny(text, parser.ClockLetters(syntax)) {
-				return reason.ReadsClock
-			}
-		}
+	if r.MaxAge == 0 && s.argumentNamesClock(r) {
+		return reason.ReadsClock
 	}
 	if !s.Conn.Sync(ctx, s.WatchesOf(r), invalidate.BeforeFill, r.Start) {
 		return reason.WatchFailed

@@ -39,6 +39,7 @@ type Session struct {
 	identity identityState
 	named    namedState
 	parsed   parseHistory
+	answers  answers
 	tx       transaction
 	// openResults counts the driver's result sets that are still open.
 	openResults int

@@ -2,13 +2,35 @@ package session
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/plan"
+	"github.com/freshsql/freshsql/keying"
+	"github.com/freshsql/freshsql/parser"
 )
+
+// argumentNamesClock reports whether an argument is a word such as "now" that may become a date.
+func (s *Session) argumentNamesClock(r *Read) bool {
+	p, syntax := r.Plan, s.traits.Syntax
+	among := func(args []driver.NamedValue) bool {
+		for text := range keying.Texts(args) {
+			if p.ClockArguments && parser.NamesClock(syntax, text) || p.CutArguments && strings.ContainsAny(text, parser.ClockLetters(syntax)) {
+				return true
+			}
+		}
+		return false
+	}
+	if !p.ClockArguments && !p.CutArguments || !among(r.Args) {
+		return false
+	}
+	b := s.Basis(r.Private || r.Scope != "")
+	return among(b.MayBeDates(r.Call))
+}
 
 // MayReadStoredClock reports whether a column may hold a word such as 'now' that the read
 // takes for a date. Its fill must have taken its tick by now. Otherwise:

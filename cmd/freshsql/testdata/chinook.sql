@@ -14,8 +14,8 @@ select InvoiceDate, rank() over (order by Total desc) from Invoice order by Invo
 select Name from Artist where Name = 'Guns N'' Roses; Antônio -- live'; -- not the end
 select City from Customer union select City from Employee;
 
-select count(*) from Invoice where InvoiceDate < current_date;
-/* freshsql:max_age=1m */ select count(*) from Invoice where InvoiceDate < current_date;
+select count(*) from Invoice where current_time is not null;
+/* freshsql:max_age=1m */ select count(*) from Invoice where current_time is not null;
 /* freshsql:bypass */ select Name from Playlist;
 select 1;
 select random(), Name from MediaType;

@@ -209,7 +209,8 @@ var selectFunctions = introspect.Select("pg_proc order by oid", "oid", schemaOf(
 	"oid < 16384",
 	"case when oid >= 16384 and prolang in (select oid from pg_language where lanname in ('sql', 'plpgsql')) then prosrc end",
 	"case when oid >= 16384 then pg_get_expr(proargdefaults, 0) end",
-	"strpos(proconfig::text, 'standard_conforming_strings') > 0", "pronargs = 0 or pronargs - pronargdefaults > 1", "proconfig")
+	"strpos(proconfig::text, 'standard_conforming_strings') > 0", "pronargs = 0 or pronargs - pronargdefaults > 1", "proconfig",
+	"proconfig::text ~* 'zone|style'")
 
 var volatilities = map[string]catalog.Volatility{"s": catalog.Stable, "i": catalog.Immutable}
 
@@ -225,6 +226,7 @@ func (l *loader) addFunctions(rows [][]string) {
 			continue
 		}
 		f.NoField = !f.BuiltIn && row[8] == "true"
+		f.OwnZone = row[10] == "true"
 		index[row[0]] = len(l.def.Functions)
 		if f.BuiltIn {
 			if i, seen := builtIn[class{f.Name, f.Volatility}]; seen {

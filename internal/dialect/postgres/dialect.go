@@ -20,7 +20,7 @@ var _ dialect.Snapshotter = database{}
 var traits = dialect.Traits{
 	Name: "PostgreSQL", Words: []string{"postgres", "postgresql"}, Syntax: parser.Postgres, BuiltinSize: 640 << 10,
 	ListsTemporary: true, TemporaryCode: true, HiddenSettings: true, ReusesParse: true, SendsAllRows: true,
-	RefusedCommitEnds: true, ClockWordQuery: clockWordQuery,
+	RefusedCommitEnds: true, ClockWordQuery: clockWordQuery, Windows: &windowSQL,
 }
 
 func (database) Traits() *dialect.Traits { return &traits }

@@ -22,7 +22,7 @@ var (
 var traits = dialect.Traits{
 	Name: "SQLite", Words: []string{"sqlite", "sqlite3"}, Drivers: "sqlite", Syntax: parser.SQLite, Embedded: true,
 	ListsTemporary: true, TemporaryCode: true, ErrorsRollBack: true, SavepointBegins: true,
-	ClockWordQuery: clockWordQuery,
+	ClockWordQuery: clockWordQuery, Windows: &windowSQL,
 }
 
 func (database) Traits() *dialect.Traits { return &traits }
