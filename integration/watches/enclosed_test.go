@@ -1,8 +1,11 @@
 package watches
 
 import (
+	"context"
 	"database/sql"
+	"database/sql/driver"
 	"testing"
+	"time"
 
 	"github.com/freshsql/freshsql/internal/rig"
 	"github.com/freshsql/freshsql/internal/testdb"
@@ -65,5 +68,48 @@ func TestEnclosedWriteOutlivesAnUndecodableRow(t *testing.T) {
 		if got, want := outcome(r.App), outcome(r.Out); got != want {
 			t.Errorf("got %v, want %v", got, want)
 		}
+	})
+}
+
+// database/sql closes the rows of a cancelled query in the background, so the connection's
+// next statement can come first.
+func TestCancelledEnclosureTakesNoLaterWrite(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, target testdb.Target) {
+		r, stage := rig.NewStaged(t, target, "")
+		r.Warm(sumT)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		stage.On(askedIDs, func(send func() error) error {
+			defer cancel()
+			return send()
+		})
+		r.Check(r.Pin(r.App).Raw(func(conn any) error {
+			rows, err := conn.(driver.QueryerContext).QueryContext(ctx, "select id from u for update", nil)
+			if err != nil {
+				return err
+			}
+			defer rows.Close()
+			return rig.ErrorOf(conn.(driver.ExecerContext).ExecContext(t.Context(), writeU, nil))
+		}))
+		var w int
+		if r.Check(r.Out.QueryRow(sumU).Scan(&w)); w != 101 {
+			t.Errorf("got %d after a write that succeeded, want 101", w)
+		}
+	})
+}
+
+func TestSlowEnclosedStatementIsCounted(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, target testdb.Target) {
+		r, stage := rig.NewStaged(t, target, "")
+		r.Warm(sumT)
+		const deadline = 6 * time.Second
+		stage.On(writeInU, func(send func() error) error {
+			time.Sleep(deadline / 8) // all of the call's first allowance
+			return send()
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), deadline)
+		defer cancel()
+		r.Check(rig.ErrorOf(r.App.ExecContext(ctx, writeInU)))
+		r.Hit(sumT)
 	})
 }

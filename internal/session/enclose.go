@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -30,9 +31,10 @@ func (s *Session) Enclose(ctx context.Context, p *plan.Plan) bool {
 // Conclude commits the transaction that Enclose began. Its error is the statement's.
 func (s *Session) Conclude(ctx context.Context) error {
 	const cancelled = "57"
-	if err := s.askIDs(ctx); err != nil {
-		return err
-	} else if err := ctx.Err(); err != nil {
+	s.Conn.Allowance = s.Conn.Allowance.Renewed()
+	if err := cmp.Or(s.askIDs(ctx), ctx.Err()); err != nil {
+		// Now, or a statement that is sent before the rows are closed would be rolled back too.
+		s.abandonEnclosure(ctx)
 		return err
 	}
 	err := s.Conn.DB.Exec(ctx, "commit")
