@@ -59,6 +59,11 @@ type application struct {
 	// subjects has the keys of each page.
 	subjects     [][]subject
 	reads, stale atomic.Int64
+	// baseline is the place of the application that it is compared with.
+	baseline int
+	// mayLag is set if it is allowed stale reads, and warmings is how many servers reset must reach.
+	mayLag   bool
+	warmings int
 }
 
 type subject struct {
@@ -124,8 +129,10 @@ func (a *application) reset() error {
 	a.stale.Store(0)
 	for _, subjects := range a.subjects {
 		for i := range subjects {
-			if err := a.visit(&subjects[i], nil); err != nil {
-				return err
+			for range max(a.warmings, 1) {
+				if err := a.visit(&subjects[i], nil); err != nil {
+					return err
+				}
 			}
 		}
 	}

@@ -51,7 +51,8 @@ type section struct {
 }
 
 var sections = []section{
-	{"sizes", sizes}, {"mixed", mixed}, {"callers", callers},
+	{"sizes", sizes}, {"mixed", mixed}, {"servers", servers}, {"losing", losing}, {"spared", spared},
+	{"callers", callers},
 	{"cores", cores}, {"invalidation", invalidation}, {"overheads", overheads},
 }
 
@@ -103,7 +104,7 @@ func TestSmoke(t *testing.T) {
 	size := quickScale
 	size.items, size.keys, size.entries = 10_000, 2, 2000
 	// The mixed application has a test of its own, which needs no sample data.
-	chosen := slices.DeleteFunc(slices.Clone(sections), func(s section) bool { return s.name == "mixed" })
+	chosen := slices.DeleteFunc(slices.Clone(sections), func(s section) bool { return s.name == "mixed" || s.name == "servers" })
 	r := runSections(t, size, chosen, dir)
 	page, err := os.ReadFile(filepath.Join(dir, pageName))
 	check(t, err)

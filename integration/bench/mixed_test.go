@@ -9,6 +9,8 @@ import (
 
 const shoppers = 4
 
+var shopTables = []string{"film", "film_actor", "actor", "customer", "rental", "inventory", "category", "film_category"}
+
 func mixed(r *run) {
 	apps := r.applications()
 	for _, a := range apps {
@@ -19,7 +21,7 @@ func mixed(r *run) {
 	}
 	var panels []chart.Panel
 	for _, w := range []workload{{0, false}, {1, false}, {10, false}, {1, true}, {10, true}} {
-		panels = append(panels, r.runWorkload(w, apps))
+		panels = append(panels, r.runWorkload(w.String(), w, apps))
 	}
 	r.chart("Operations a second on Pagila (longer is better)", panels)
 }
@@ -59,6 +61,14 @@ func (r *run) applications() (apps []*application) {
 		return r.db.Server.Target("pgx", name)
 	}
 	watching := func(watch string, signal func(string) string) {
+		baseline := 0
+		if signal != nil { // a load job's own stamp or event is not the cache's cost
+			db := clone()
+			baseline = len(apps)
+			add(db, r.bare(db), signal)
+			apps[baseline].name += ", with the job's signal for " + watch
+		}
+		defer func() { apps[len(apps)-1].baseline = baseline }()
 		db := clone()
 		add(db, r.fresh("freshsql, "+watch, db, "cache_watch="+watch), signal)
 	}
@@ -75,8 +85,7 @@ func (r *run) applications() (apps []*application) {
 	watching("etl", func(string) string { return "update etl_timestamp set etl_timestamp = clock_timestamp()" })
 	watching("events", func(table string) string { return "insert into uet (TableName) values ('" + table + "')" })
 	watching("triggers", nil)
-	check(r, apps[len(apps)-1].cache.InstallTriggers(ctx,
-		"film", "film_actor", "actor", "customer", "rental", "inventory", "category", "film_category"))
+	check(r, apps[len(apps)-1].cache.InstallTriggers(ctx, shopTables...))
 	db = clone()
 	add(db, r.redis(db), nil)
 	// With prepared statements, Pgpool-II 4.3 failed the check in reset even after a restart.
@@ -85,7 +94,7 @@ func (r *run) applications() (apps []*application) {
 	return apps
 }
 
-func (r *run) runWorkload(w workload, apps []*application) chart.Panel {
+func (r *run) runWorkload(title string, w workload, apps []*application) chart.Panel {
 	lanes, hitsBefore := make([]*lane, len(apps)), make([]int64, len(apps))
 	for i, a := range apps {
 		check(r, a.reset())
@@ -100,7 +109,7 @@ func (r *run) runWorkload(w workload, apps []*application) chart.Panel {
 		round(r, r.turn, lanes)
 	}
 
-	panel := chart.Panel{Title: w.String()}
+	panel := chart.Panel{Title: title}
 	var rows []string
 	for i, a := range apps {
 		l, reads, stale := lanes[i], float64(a.reads.Load()), a.stale.Load()
@@ -113,17 +122,17 @@ func (r *run) runWorkload(w workload, apps []*application) chart.Panel {
 			staleness, label = count(stale)+" ("+share+")", label+", "+share+" stale"
 			r.excuseStale(a, w)
 		}
-		rows = append(rows, fmt.Sprintf("%s | %s | %.2f× | %s | %s", a.name, count(l.rate()), l.speedOver(lanes[0]), hitRate, staleness))
+		rows = append(rows, fmt.Sprintf("%s | %s | %.2f× | %s | %s", a.name, count(l.rate()), l.speedOver(lanes[a.baseline]), hitRate, staleness))
 		panel.Bars = append(panel.Bars, chart.Bar{Label: a.name, Value: l.rate(), Text: label, Ours: a.cache != nil})
 	}
-	r.table(w.String()+" | Operations a second | Against bare pgx | Hits | Stale reads", rows)
+	r.table(title+" | Operations a second | Against bare pgx | Hits | Stale reads", rows)
 	return panel
 }
 
 // excuseStale fails the run unless the contender is allowed stale reads under w.
 func (r *run) excuseStale(a *application, w workload) {
 	peer := a.cache == nil && a.hits != nil
-	waived := w.outside && (a.name == "freshsql, self" || a.name == "freshsql, 1s staleness")
+	waived := a.mayLag || w.outside && (a.name == "freshsql, self" || a.name == "freshsql, 1s staleness")
 	if !peer && !waived {
 		r.Errorf("%s: %s gave %d stale reads", w, a.name, a.stale.Load())
 	}
