@@ -101,8 +101,10 @@ func (p *Poll) Confirm(ctx context.Context, c *Conn, notBefore clock.Time, q Que
 	if p.Fresh(notBefore) {
 		return true
 	}
-	spent, start := c.Spent, clock.Now()
-	defer func() { c.Spent = spent + clock.Now() - start }()
+	if p.Margin != clock.Forever { // reading the catalog is no one statement's doing
+		spent, start := c.Spent, clock.Now()
+		defer func() { c.Spent = spent + clock.Now() - start }()
+	}
 	for !p.Fresh(notBefore) {
 		r, mine, wait := p.join(ctx, c, notBefore)
 		switch {

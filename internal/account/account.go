@@ -11,13 +11,16 @@ import (
 
 const (
 	// A statement is judged after firstTrial calls, and after a pause again after retrial.
-	firstTrial, retrial = 200, 40
-	// It may lose tolerance, or the time of one run, and save up credit, or ten runs.
+	// Its first warmUp calls are free, since they open connections and fill the cache.
+	warmUp, firstTrial, retrial = 100, 200, 40
+	// It may lose tolerance, and save up credit. Both grow with its slowest call, since a
+	// few of those are chance on a busy machine.
 	tolerance, credit = 2 * time.Millisecond, 50 * time.Millisecond
 	// A pause lasts pauseFactor times the loss, so that the trials cost a hundredth of the time.
+	// The first is short all the same, and each in a row at most four times the last.
 	pauseFactor        = 100
 	minPause, maxPause = 500 * time.Millisecond, 30 * time.Second
-	// One outlier in each of these periods is nobody's fault: reading the catalog, say.
+	// One outlier in each of these periods is nobody's fault: the regular check of the schema, say.
 	outlierPeriod = 4 * time.Second
 	// Every so many hits that cost nearly what they save, the query is timed again.
 	remeasureEvery = 200
@@ -37,6 +40,8 @@ type account struct {
 	// balance and calls stop at their limits, so that profitable hits write nothing.
 	balance, calls atomic.Int64
 	narrowHits     atomic.Int64
+	slowest        clock.Latest
+	lastPause      atomic.Int64
 	pausedUntil    clock.Latest
 }
 
@@ -64,7 +69,9 @@ func (b *Book) open(statement uint64) *account {
 	a.statement.Store(statement)
 	a.balance.Store(0)
 	a.calls.Store(0)
+	a.lastPause.Store(0)
 	a.pausedUntil.Reset()
+	a.slowest.Reset()
 	return a
 }
 
@@ -105,18 +112,26 @@ func (b *Book) Enter(statement uint64, c Call) (paused bool) {
 	if c.Hit {
 		gain += c.Query
 	}
-	if a.calls.Load() < firstTrial {
-		a.calls.Add(1)
+	if a.calls.Load() < firstTrial && a.calls.Add(1) <= warmUp {
+		return false
 	}
-	if gain >= 0 && a.balance.Load() >= int64(max(credit, 10*c.Query)) {
+	a.slowest.Raise(c.Spent)
+	chance := max(4*a.slowest.Load(), c.Query)
+	if gain >= 0 && a.balance.Load() >= int64(max(credit, 4*chance)) {
+		if a.lastPause.Load() != 0 {
+			a.lastPause.Store(0)
+		}
 		return false
 	}
 	loss := -time.Duration(a.balance.Add(int64(gain)))
-	if gain >= 0 || loss < max(tolerance, c.Query) || a.calls.Load() < firstTrial {
+	if gain >= 0 || loss < max(tolerance, chance) || a.calls.Load() < firstTrial {
 		return false
 	}
-	until := clock.Now() + min(max(pauseFactor*loss, minPause), maxPause)
+	pause := max(min(pauseFactor*loss, 4*time.Duration(a.lastPause.Load()), maxPause), minPause)
+	until := clock.Now() + pause
+	a.lastPause.Store(int64(pause))
 	a.balance.Store(0)
+	a.slowest.Reset()
 	a.calls.Store(firstTrial - retrial)
 	a.pausedUntil.Raise(until)
 	b.pausedUntil.Raise(until)

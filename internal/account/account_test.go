@@ -57,7 +57,20 @@ func TestOneSlowCheckIsForgiven(t *testing.T) {
 	hit := Call{Query: 100 * us, Hit: true, Spent: 50 * us}
 	callsUntilPause(&b, hit)
 	slow := Call{Query: 100 * us, Hit: true, Spent: time.Second}
-	if b.Enter(1, slow) || !b.Enter(1, slow) {
-		t.Error("only the second slow check should begin a pause")
+	if b.Enter(1, slow) || callsUntilPause(&b, hit) != 0 {
+		t.Error("one slow check began a pause")
+	}
+	if n := callsUntilPause(&b, slow); n == 0 || n > 10 {
+		t.Errorf("it took %d slow checks to begin a pause", n)
+	}
+}
+
+func TestColdStartIsForgiven(t *testing.T) {
+	var b Book
+	for range 50 {
+		b.Enter(1, Call{Query: 100 * us, Spent: 20_000 * us})
+	}
+	if n := callsUntilPause(&b, Call{Query: 100 * us}, Call{Query: 100 * us, Spent: 1 * us}); n != 0 {
+		t.Errorf("paused after %d calls", n)
 	}
 }
