@@ -85,7 +85,7 @@ func (r *run) filled(entries int) *contender {
 	pgx, err := stdlib.GetDefaultDriver().(driver.DriverContext).OpenConnector(r.db.DSN)
 	check(r, err)
 	connector, err := freshsql.NewConnector(shortcut{pgx, newReady(r.rowsOf(itemRange(0, 1)))},
-		freshsql.Config{Dialect: "postgres", Watch: []string{"self"}, Size: 1 << 30})
+		freshsql.Config{Dialect: "postgres", TrustDriver: true, Watch: []string{"self"}, Size: 1 << 30})
 	check(r, err)
 	c := r.caching("freshsql", r.keep(sql.OpenDB(connector)))
 	check(r, c.write(request{text: itemUpdate})) // plans it
