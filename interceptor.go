@@ -2,6 +2,7 @@ package freshsql
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
 
 	"github.com/ngrok/sqlmw"
@@ -77,6 +78,7 @@ func (i *interceptor) ConnBeginTx(ctx context.Context, c driver.ConnBeginTx, opt
 		tx, err = c.BeginTx(ctx, options)
 		return err
 	})
+	i.session.Isolate(sql.IsolationLevel(options.Isolation))
 	return ctx, tx, err
 }
 

@@ -27,6 +27,12 @@ type Conn struct {
 	Spent time.Duration
 	// Own is set while the connection serves the cache, and no caller.
 	Own bool
+	// InTransaction is set while it serves a read inside its caller's transaction. Only
+	// the questions of a Kind that is InTransactions are asked there.
+	InTransaction bool
+	// Probe, unless it is nil, takes the place of the question for a snapshot. The
+	// connection then asks by itself, and waits for no other's answer.
+	Probe func(context.Context) (dialect.Snapshot, error)
 
 	// watches has one for each of the monitor's kinds, or nil.
 	watches   []Watch
@@ -48,6 +54,9 @@ func (c *Conn) Catalog() *Catalog {
 
 // Snapshot reads the server's snapshot. It is zero on a database that has none.
 func (c *Conn) Snapshot(ctx context.Context) (dialect.Snapshot, error) {
+	if c.Probe != nil {
+		return c.Probe(ctx)
+	}
 	if c.snapshots == nil {
 		snapshotter, ok := c.Server.monitor.Dialect.(dialect.Snapshotter)
 		if !ok {
@@ -82,6 +91,21 @@ func (c *Conn) NotBefore(start clock.Time) clock.Time {
 // SyncAfter gets answers that were asked for after the given time, whatever staleness is allowed.
 func (c *Conn) SyncAfter(ctx context.Context, watches Set, notBefore clock.Time) bool {
 	return c.sync(ctx, watches, Need{BeforeHit, notBefore, notBefore})
+}
+
+// Harmlessly runs f so that its failure cannot abort the caller's transaction.
+func (c *Conn) Harmlessly(ctx context.Context, f func() error) error {
+	if c.InTransaction {
+		return c.DB.WithinSavepoint(ctx, f)
+	}
+	return f()
+}
+
+// SyncCommits has the CommitWatch, if there is one, ask its question now.
+func (c *Conn) SyncCommits(ctx context.Context) {
+	if now := clock.Now(); c.Server.commits != nil {
+		c.Server.commits.Sync(ctx, c, Need{BeforeHit, now, now})
+	}
 }
 
 func (c *Conn) sync(ctx context.Context, watches Set, need Need) bool {

@@ -98,6 +98,19 @@ func (m *Monitor) Notices(least Reports) bool {
 	return !m.Self && !slices.ContainsFunc(m.Watches, func(k Kind) bool { return k.Reports != Relayed && k.Reports < least })
 }
 
+// ServesTransactions reports whether every cached table has a watch that may be asked inside one.
+func (m *Monitor) ServesTransactions() bool {
+	return !m.Self && !slices.ContainsFunc(m.Watches, func(k Kind) bool { return k.Reports != Relayed && !k.InTransactions })
+}
+
+// SeesWrites reports whether one of the watches sees a write arrive.
+func (m *Monitor) SeesWrites(watches Set) bool { return watches&m.exact != 0 }
+
+// Scoped reports whether a connection's watches depend on its identity.
+func (m *Monitor) Scoped() bool {
+	return slices.ContainsFunc(m.Watches, func(k Kind) bool { return k.Scope != nil })
+}
+
 // Statuses returns the record of each watch, then of the schema and session checks.
 func (m *Monitor) Statuses() (all []Status) {
 	for _, kind := range m.Watches {

@@ -24,6 +24,8 @@ const (
 	connecting = 500 * time.Millisecond
 	// spareRetry is how long a poll does without a spare connection that it could not get.
 	spareRetry = 10 * time.Second
+	// transactionWait is how long a caller in a transaction waits for the spare connection.
+	transactionWait = 250 * time.Millisecond
 )
 
 // A Question is what a Poll paces.
@@ -48,6 +50,8 @@ type Poll struct {
 	Margin time.Duration
 	// Offline is set if the question needs no connection to the database.
 	Offline bool
+	// InTransactions is set if it may be asked inside a caller's transaction.
+	InTransactions bool
 	// Answered is when the latest good answer was asked for.
 	Answered clock.Latest
 
@@ -140,6 +144,14 @@ func (p *Poll) join(ctx context.Context, c *Conn, notBefore clock.Time) (r *roun
 	// A connection that hangs must not keep its place.
 	p.running = slices.DeleteFunc(p.running, func(r *round) bool { return now-r.asked > p.Patience })
 	i := slices.IndexFunc(p.running, func(r *round) bool { return r.asked > notBefore })
+	if c.Probe != nil && p.InTransactions {
+		if !p.fitsLocked(ctx, c, now, left) {
+			return nil, false, 0
+		}
+		r = &round{asked: now}
+		p.running = append(p.running, r)
+		return r, true, 0
+	}
 	// The cache's own connection waits for nobody, notBefore others may be waiting for it.
 	if mine = i < 0 && len(p.running) < p.Limit || c.Own && !p.Offline; mine {
 		r = &round{asked: now, aside: !p.fitsLocked(ctx, c, now, left), allowed: left}
@@ -162,7 +174,14 @@ func (p *Poll) join(ctx context.Context, c *Conn, notBefore clock.Time) (r *roun
 	if stuck := r.aside && !r.begun.Load() && now-r.asked > connecting; late || stuck {
 		return r, mine, 0
 	}
-	return r, mine, r.asked + p.Patience - now
+	switch wait = r.asked + p.Patience - now; {
+	case !c.InTransaction || p.Offline:
+	case c.Identity.Pooled: // the other may be waiting for this very server connection
+		wait = 0
+	default:
+		wait = min(wait, transactionWait)
+	}
+	return r, mine, wait
 }
 
 // fitsLocked reports whether a caller with so much allowance left should ask by itself.
@@ -170,6 +189,8 @@ func (p *Poll) fitsLocked(ctx context.Context, c *Conn, now clock.Time, left tim
 	switch {
 	case p.Offline:
 		return left >= p.Margin
+	case c.InTransaction && !p.InTransactions:
+		return false
 	case c.Own, c.Server.Private:
 		return true
 	case p.Margin == clock.Forever && c.Identity.Pooled:

@@ -25,7 +25,8 @@ type Watch interface {
 	// to those, so they are never cached.
 	OwnTables(in *catalog.Catalog, o catalog.Options) []catalog.Name
 	// Sync reports whether the counters are as current as the read needs. It may ask on
-	// the connection, which is in no transaction. False costs the read a miss.
+	// the connection, which is in no transaction unless the Kind allows that.
+	// False costs the read a miss.
 	Sync(ctx context.Context, c *Conn, need Need) bool
 	// Position returns the last answer as far as it concerns a subject, in terms that
 	// other processes share. It returns false if there are no such terms.
@@ -74,6 +75,8 @@ type Kind struct {
 	Reports Reports
 	// Variable is set if the tables that it covers can change under one catalog.
 	Variable bool
+	// InTransactions is set if its question cannot change, end or abort a caller's transaction.
+	InTransactions bool
 	// StandbyOnly is set if it was not asked for, and serves only late servers.
 	StandbyOnly bool
 	// Scope returns what connections to one server must have in common to get the
@@ -148,7 +151,7 @@ const concurrentQuestions = 4
 func newBase(s *Server, kind *Kind, scope string) *Base {
 	counters := s.monitor.Counters
 	b := &Base{Counters: counters, Server: s, cause: kind.Cause, counter: counters.watch(kind.Cause, s.Key+"\x00"+scope)}
-	b.Health, b.Limit, b.Patience = kind.health, concurrentQuestions, time.Second
+	b.Health, b.Limit, b.Patience, b.InTransactions = kind.health, concurrentQuestions, time.Second, kind.InTransactions
 	return b
 }
 

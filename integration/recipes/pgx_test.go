@@ -121,12 +121,7 @@ func TestPgxRowLevelSecurity(t *testing.T) {
 	target := testdb.PGX(t)
 	createShop(t, target)
 	hooks := tenantHooks(t, restrictToTenant(t, target), "app.tenant")
-	runTenants(t, connectorApp(t, hooks, freshsql.Config{Functions: []string{"current_setting"}}), "1", "2")
-
-	unscoped := context.WithValue(t.Context(), tenantKey{}, "1")
-	connectorApp(t, hooks, freshsql.Config{}).neverHit(t, "a policy's table, by default", func(db *sql.DB) (any, error) {
-		return testdb.Render(db.QueryContext(unscoped, "select title from books"))
-	})
+	runTenants(t, connectorApp(t, hooks, freshsql.Config{}), "1", "2")
 }
 
 func runTenants(t *testing.T, a app[*sql.DB], first, second string) {

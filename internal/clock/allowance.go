@@ -14,6 +14,9 @@ const Forever = time.Duration(math.MaxInt64)
 // has no limit.
 type Allowance struct{ until, deadline Time }
 
+// Spent has no time left.
+var Spent = Allowance{until: 1}
+
 // AllowanceOf returns that of a call which began at start. Its statement took cost
 // when it last ran, or 0 if that is not known.
 func AllowanceOf(ctx context.Context, start Time, cost time.Duration) Allowance {

@@ -28,6 +28,9 @@ func SQLState(err error) string {
 	return ""
 }
 
+// Forbidden reports whether a PostgreSQL server refused a statement for lack of a right.
+func Forbidden(err error) bool { return SQLState(err) == "42501" }
+
 // Many drivers flatten the cause of a lost connection into text.
 var lostConnection = regexp.MustCompile(
 	`(?i)(invalid|bad|lost|closed network) connection|conn(ection)? (was )?(reset|closed|lost)|broken pipe|i/o timeout|timed out|deadline exceeded|unexpected EOF`)

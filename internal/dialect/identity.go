@@ -3,6 +3,7 @@ package dialect
 import (
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +21,7 @@ type Identity struct {
 	File string
 	// Databases are the names that the current database goes by.
 	Databases []string
-	// Settings spells out the role and every setting that can shape a result.
+	// Settings spells out the role and every setting that can shape a result, less those in Named.
 	Settings string
 	// Parsing is the part of Settings that a prepared statement keeps.
 	Parsing string
@@ -28,6 +29,12 @@ type Identity struct {
 	Reloaded int64
 	Syntax   parser.Syntax
 	Path     []string
+	// Role is the current one, where policies depend on that.
+	Role string
+	// Isolated is set if a transaction is not read committed unless it says so.
+	Isolated bool
+	// Prober is nil unless the database has one.
+	Prober Prober
 	// Application lists the program's own functions in SQLite.
 	Application catalog.ApplicationFunctions
 	// Hidden is set if the session has state that Settings cannot spell out,
@@ -49,9 +56,11 @@ type Identity struct {
 	Backend Backend
 }
 
-// Equal reports whether two connections get the same results.
-func (id *Identity) Equal(other *Identity) bool {
-	return id.Server == other.Server && id.Settings == other.Settings && id.Hidden == other.Hidden && reflect.DeepEqual(id.Named, other.Named)
+// Equal reports whether two connections get the same results from a statement that reads
+// these settings by name.
+func (id *Identity) Equal(other *Identity, named ...string) bool {
+	return id.Server == other.Server && id.Settings == other.Settings && id.Hidden == other.Hidden &&
+		!slices.ContainsFunc(named, func(name string) bool { return !reflect.DeepEqual(id.Named[name], other.Named[name]) })
 }
 
 // Is reports whether a name, as someone typed it, may be the current database's.

@@ -31,7 +31,11 @@ func (s *Session) PrepareFill(ctx context.Context, r *Read) reason.Reason {
 
 // WaitAllowance bounds the wait for another's run of the query. The server's own
 // timeout counts as a deadline, since a run that meets it leaves the waiter with nothing.
+// A transaction never waits, since that run may be queued behind its locks.
 func (s *Session) WaitAllowance(r *Read) clock.Allowance {
+	if s.Conn.InTransaction {
+		return clock.Spent
+	}
 	if timeout := s.Conn.Identity.Timeout; timeout > 0 {
 		return s.Conn.Allowance.Within(timeout, r.Start, r.Plan.History.Cost())
 	}

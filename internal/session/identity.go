@@ -10,18 +10,20 @@ import (
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/plan"
-	"github.com/freshsql/freshsql/keying"
 )
 
 // identityState is how far a session's identity can be relied on.
 type identityState struct {
-	// digest stands for the identity in every key.
-	digest keying.Key
-	// changed is set while the identity may be out of date.
-	changed bool
+	digests digests
+	// changed is set while the identity may be out of date, and switched if a probe can
+	// bring it up to date.
+	changed, switched bool
 	// changedUnseen is set if code that the cache does not see may have changed the
 	// session: a hook, a wrapper, or a pooler's other client.
 	changedUnseen bool
+	// namedUnseen is the same since the last probe. A scope does not stand in for a setting
+	// that is read by name.
+	namedUnseen bool
 	// temporary is set if there may be objects that only this connection sees.
 	temporary bool
 	// retryAt is when to try again for an identity that could not be read.
@@ -35,7 +37,9 @@ func (s *Session) hasUntrackedState() bool { return s.identity.temporary || s.Co
 
 // Reused is called when the pool hands the connection out again.
 func (s *Session) Reused() {
-	s.identity.changedUnseen = s.identity.changedUnseen || s.hasResetHook()
+	if s.hasResetHook() {
+		s.identity.changedUnseen, s.identity.namedUnseen = true, true
+	}
 }
 
 func (s *Session) hasResetHook() bool { return s.Conn.DB.ResetHook && !s.source.TrustDriver }
@@ -54,7 +58,8 @@ func (s *Session) noteChange(p *plan.Plan) {
 func (s *Session) identify(ctx context.Context) (identified bool) {
 	if clock.Now() >= s.identity.retryAt {
 		s.Briefly(ctx, func(ctx context.Context) {
-			if identified = s.readIdentity(ctx) == nil; !identified && ctx.Err() == nil {
+			err := s.readIdentity(ctx)
+			if identified = err == nil; !identified && ctx.Err() == nil && !s.named.failed(err, s.Conn.Identity.Named) {
 				s.identity.retryAt = clock.Now() + time.Second
 			}
 		})
@@ -83,13 +88,9 @@ func (s *Session) readIdentity(ctx context.Context) error {
 	if old.ManualCommit && !id.ManualCommit {
 		s.tx.state = unsure
 	}
-	s.parsed.identified(old.Parsing, id.Parsing)
-	c.Identity, c.Identified = id, asked
-	s.monitor.Join(c, c.Server != nil && id.Server == old.Server && id.Private == c.Server.Private)
-	s.identity = identityState{
-		digest:    keying.Digest(c.Server.Key, id.Settings),
-		temporary: s.identity.temporary && !s.traits.ListsTemporary,
-	}
+	c.Identified, s.switching = asked, switching{}
+	s.identity = identityState{temporary: s.identity.temporary && !s.traits.ListsTemporary}
+	s.adopt(id, c.Server != nil && id.Server == old.Server && id.Private == c.Server.Private)
 	return nil
 }
 
@@ -116,12 +117,16 @@ func (s *Session) detect(ctx context.Context) error {
 
 // current reports whether the identity and the catalog can be relied on.
 func (s *Session) current() bool {
-	return !s.identity.changed && !s.Conn.Outdated() && s.Conn.Catalog() != nil
+	return !s.identity.changed && !s.identity.switched && !s.Conn.Outdated() && s.Conn.Catalog() != nil
 }
 
 // Refresh reads the identity and the catalog where they are out of date, and reports
 // whether both can now be relied on. The session must be in no transaction.
 func (s *Session) Refresh(ctx context.Context) bool {
+	// Behind a pooler, only a whole identity shows what other clients left behind.
+	if s.settle(); s.identity.switched && !s.identity.changed && !s.Conn.Outdated() {
+		s.identity.changed = s.Conn.Identity.Pooled || !s.probe(ctx)
+	}
 	// A new catalog outdates the identity, and a new identity may be another server's.
 	for range 3 {
 		if (s.identity.changed || s.Conn.Outdated()) && !s.identify(ctx) {
@@ -153,14 +158,26 @@ func (s *Session) Catalog(ctx context.Context) (*catalog.Catalog, error) {
 // server connection, with settings that another client left behind.
 func (s *Session) WithinIdentity(ctx context.Context, f func()) {
 	const questions = 3
-	if s.Conn.Allowance.Left() < questions*s.questionCost() {
+	if s.Conn.Allowance.Left() < questions*s.questionCost() || s.switching.local != nil {
 		return
 	}
 	ctx, done := clock.Outlive(ctx)
 	defer done()
-	_ = s.Conn.DB.InReadTransaction(ctx, func() error { // f is simply not called
+	same := func() bool {
 		id, err := s.askIdentity(ctx)
-		if s.identity.changed = err != nil || !id.Equal(&s.Conn.Identity); !s.identity.changed {
+		s.withCustom(&id)
+		s.identity.changed = err != nil || !id.Equal(&s.Conn.Identity, s.named.keyed...)
+		return !s.identity.changed
+	}
+	if s.Conn.InTransaction {
+		shown := false
+		if s.Conn.DB.WithinSavepoint(ctx, func() error { shown = same(); return nil }) == nil && shown {
+			f()
+		}
+		return
+	}
+	_ = s.Conn.DB.InReadTransaction(ctx, func() error { // f is simply not called
+		if same() {
 			f()
 		}
 		return nil

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"context"
 	"strconv"
 
 	"github.com/freshsql/freshsql/internal/reason"
@@ -17,13 +16,13 @@ const (
 
 // AppendKey appends all that the result of a planned read depends on, besides the
 // data: its statement, arguments and scope, and the connection's identity.
-func (s *Session) AppendKey(ctx context.Context, dst []byte, r *Read) ([]byte, reason.Reason) {
+func (s *Session) AppendKey(dst []byte, r *Read) ([]byte, reason.Reason) {
 	scope, flags := r.Scope, byte(0)
 	if r.Private {
 		scope, flags = strconv.FormatUint(s.Serial, 10)+" "+scope, privateKey
 	}
-	if r.Plan.State != nil {
-		settings, why := s.settingsRead(ctx, r)
+	if s.named.keyed = s.named.keyed[:0]; r.Plan.State != nil {
+		settings, why := s.settingsRead(r)
 		if why != reason.None {
 			return dst, why
 		}
@@ -35,7 +34,7 @@ func (s *Session) AppendKey(ctx context.Context, dst []byte, r *Read) ([]byte, r
 	if r.MaxAge > 0 {
 		flags |= agedKey
 	}
-	dst, exact := keying.Append(dst, r.Plan.Digest, s.identity.digest, scope, flags, r.Args)
+	dst, exact := keying.Append(dst, r.Plan.Digest, s.identity.digests.results, scope, flags, r.Args)
 	if !exact {
 		return dst, reason.OddArgument
 	}

@@ -5,7 +5,6 @@ import (
 	"database/sql/driver"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/freshsql/freshsql/internal/dialect"
@@ -24,6 +23,8 @@ var settingName = regexp.MustCompile(`^[\pL\pN_$.]{1,200}$`)
 type namedState struct {
 	// set and read are the settings that the session has set, and that its reads ask for.
 	set, read []string
+	// keyed are those in the latest key, and forbidden those that the server would not report.
+	keyed, forbidden []string
 	// unnamed is set once it may have set one whose name is not known.
 	unnamed bool
 	// locks names the advisory locks that it may hold, and lockUnsure is set if a
@@ -45,15 +46,22 @@ func nameOf(use parser.StateUse, args []driver.NamedValue) string {
 	return use.Name
 }
 
-// note is called before a statement is sent.
-func (n *namedState) note(p *plan.Plan, args []driver.NamedValue, db *dialect.Traits) {
+// noteState is called before a statement is sent.
+func (s *Session) noteState(ctx context.Context, p *plan.Plan, args []driver.NamedValue) {
+	n, db := &s.named, s.traits
+	s.noteReading(ctx, p)
 	if p.Change.Opaque && (db.HiddenSettings || db.Mute) {
 		n.unnamed, n.lockUnsure = true, true
 	}
+	if p.Extension && p.Refusal != reason.None && len(s.Conn.Identity.Named) > 0 {
+		s.beginSwitch(true) // code that cannot be read may have set one
+	}
 	for _, use := range p.State {
 		switch name := nameOf(use, args); use.Op {
-		case parser.SetsSetting:
-			n.unnamed = (name == "" || strings.Contains(name, ".")) && !addSetting(&n.set, name) || n.unnamed
+		case parser.SetsSetting, parser.SetsLocally:
+			s.noteSetting(name, use.Op == parser.SetsLocally)
+		case parser.SetsIsolation:
+			s.reading.isolated = name != "committed"
 		case parser.TakesLock:
 			if n.lockUnsure = true; len(n.locks) >= maxNames {
 				name = ""
@@ -65,46 +73,82 @@ func (n *namedState) note(p *plan.Plan, args []driver.NamedValue, db *dialect.Tr
 			n.lockUnsure = true
 		case parser.ReleasesAllLocks:
 			n.lockUnsure, n.locks = true, slices.DeleteFunc(n.locks, func(name string) bool { return name == "" })
-		case parser.ReadsSetting, parser.SetsLocally, parser.SetsIsolation:
+		case parser.ReadsSetting:
 		}
 	}
 }
 
-// addSetting reports whether the list now has the name.
+// addSetting reports whether the list now has the name. It keeps the list sorted, so
+// that sessions agree in it.
 func addSetting(list *[]string, name string) bool {
-	if name = parser.Lower(name); slices.Contains(*list, name) {
-		return true
+	i, found := slices.BinarySearch(*list, name)
+	if !found && len(*list) < maxNames && settingName.MatchString(name) {
+		*list, found = slices.Insert(*list, i, strings.Clone(name)), true
 	}
-	if len(*list) == maxNames || !settingName.MatchString(name) || name == "null" {
+	return found
+}
+
+// failed reports whether a question failed for a setting that it will now leave out.
+func (n *namedState) failed(err error, reported map[string]*string) bool {
+	if !dialect.Forbidden(err) || len(n.read) == 0 {
 		return false
 	}
-	*list = append(*list, strings.Clone(name))
+	for _, name := range n.read {
+		if _, ok := reported[name]; !ok && !slices.Contains(n.set, name) {
+			addSetting(&n.forbidden, name)
+		}
+	}
+	n.read = nil // under a new role it may be any of them
 	return true
 }
 
-// settingsRead returns the server's values of the settings that a read asks for by name.
-func (s *Session) settingsRead(ctx context.Context, r *Read) (key string, why reason.Reason) {
+// customRead returns the name of a setting that a read needs the value of, or "" if the
+// identity has that. It reports whether the value can be known.
+func (s *Session) customRead(use parser.StateUse, r *Read) (name string, knowable bool) {
+	prober := s.Conn.Identity.Prober
+	if use.Op != parser.ReadsSetting || prober == nil {
+		return "", use.Op != parser.ReadsSetting || !s.traits.Mute
+	}
+	name = parser.Lower(nameOf(use, r.Args))
+	if kind := prober.Kind(name); kind != dialect.Custom {
+		return "", name != "" && kind != dialect.Moving && kind != dialect.Unloaded
+	}
+	if slices.Contains(s.named.forbidden, name) || !addSetting(&s.named.read, name) {
+		return "", false
+	}
+	return name, true
+}
+
+// lacksSettings reports whether the server has yet to be asked for a setting that a read needs.
+func (s *Session) lacksSettings(r *Read) (lacks bool) {
+	if r.Plan.AgedRefusal != reason.None {
+		return false
+	}
 	for _, use := range r.Plan.State {
-		if use.Op != parser.ReadsSetting {
-			continue
-		}
-		name := parser.Lower(nameOf(use, r.Args))
-		if !addSetting(&s.named.read, name) {
-			if r.Scope == "" {
-				return "", reason.Unstable
+		name, _ := s.customRead(use, r)
+		_, asked := s.Conn.Identity.Named[name]
+		lacks = lacks || name != "" && (!asked || s.identity.namedUnseen)
+	}
+	s.identity.switched = s.identity.switched || lacks
+	return lacks
+}
+
+// settingsRead returns the server's values of the settings that a read asks for by name.
+func (s *Session) settingsRead(r *Read) (key string, why reason.Reason) {
+	for _, use := range r.Plan.State {
+		name, knowable := s.customRead(use, r)
+		switch value, asked := s.Conn.Identity.Named[name]; {
+		case !knowable && r.Scope == "":
+			return "", reason.Unstable
+		case name == "":
+		case !asked, s.identity.namedUnseen:
+			s.identity.switched = true
+			return "", reason.NoCatalog
+		default:
+			if key += "\x00" + name; value != nil {
+				key += "=" + *value
 			}
-			continue
-		}
-		value, asked := s.Conn.Identity.Named[name]
-		if !asked {
-			if s.identity.changed = true; !s.identify(ctx) {
-				s.named.read = nil // the role may be forbidden to read it
-				return "", reason.NoCatalog
-			}
-			return s.settingsRead(ctx, r)
-		}
-		if key += "\x00"; value != nil {
-			key += strconv.Quote(*value)
+			s.named.keyed = append(s.named.keyed, name)
 		}
 	}
 	return key, reason.None
@@ -116,6 +160,9 @@ func (s *Session) mayHoldLock(ctx context.Context, r *Read) bool {
 	n, m := &s.named, s.monitor
 	if !n.lockUnsure && len(n.locks) == 0 {
 		return false
+	}
+	if s.Conn.InTransaction { // it makes a check of its own, but cannot ask about locks
+		return !m.Notices(invalidate.AllCommits)
 	}
 	if m.Notices(invalidate.AllCommits) && m.MaxStaleness == 0 && r.MaxAge == 0 {
 		s.Conn.Since = 0 // its request's check may be older than the lock

@@ -73,7 +73,15 @@ func (s *Session) parsedEarlier(c plan.Call, p *plan.Plan) bool {
 }
 
 // Prepared is called when the caller has prepared a statement.
-func (s *Session) Prepared(text string) { s.parsed.note(s.Statement(text, false).Plan) }
+func (s *Session) Prepared(text string) { s.noteParse(s.Statement(text, false).Plan) }
+
+// noteParse also allows for a change that may be undone before any probe sees it.
+func (s *Session) noteParse(p *plan.Plan) {
+	if s.parsed.note(p); s.switching.parsing && s.identity.switched {
+		word, bit := s.parsed.outdated.slot(p.Hash)
+		*word |= bit
+	}
+}
 
 // A pastSession is kept because pgx's own pool lends the same connection again, with
 // the statements that it has prepared.

@@ -13,23 +13,30 @@ import (
 
 // Basis returns what the session's plans are made from. A loose one assumes nothing
 // of the search path.
-func (s *Session) Basis(loose bool) plan.Basis {
+func (s *Session) Basis(loose bool) plan.Basis { return s.lastBasis(loose || s.identity.switched) }
+
+// lastBasis overlooks a switch that has yet to be probed.
+func (s *Session) lastBasis(loose bool) plan.Basis {
 	c, id := &s.Conn, &s.identity
 	b := plan.Basis{
-		Identity: id.digest, Traits: s.traits, Catalog: c.Catalog(), Watches: c, Coverage: c.CoverageNumber(), Scratch: &s.scratch,
+		Identity: id.digests.plans, Traits: s.traits, Catalog: c.Catalog(), Watches: c, Coverage: c.CoverageNumber(), Scratch: &s.scratch,
 		Options: catalog.Options{
-			Syntax: c.Identity.Syntax, Path: c.Identity.Path, Application: c.Identity.Application, Functions: s.source.Planner.Functions,
+			Syntax: c.Identity.Syntax, Path: c.Identity.Path, Role: c.Identity.Role,
+			Application: c.Identity.Application, Functions: s.source.Planner.Functions,
 		},
 	}
-	if loose || id.changed || id.changedUnseen || s.tx.localSettingsChanged || c.Outdated() {
-		b.Options.Path, b.Options.Syntax.Unsure = nil, true
+	if loose || id.changed || id.changedUnseen || c.Outdated() {
+		b.Options.Path, b.Options.Role, b.Options.Syntax.Unsure = nil, "", true
 	}
 	return b
 }
 
 // Statement returns the plan of a text, as far as the session is known.
 func (s *Session) Statement(text string, loose bool) *plan.Statement {
-	b := s.Basis(loose)
+	return s.statement(s.Basis(loose), text)
+}
+
+func (s *Session) statement(b plan.Basis, text string) *plan.Statement {
 	st := s.source.Planner.Statement(&b, text)
 	if cap(s.scratch) > s.source.MaxScratch {
 		s.scratch = nil
@@ -39,7 +46,7 @@ func (s *Session) Statement(text string, loose bool) *plan.Statement {
 
 // PlanIsCurrent reports whether the session can be relied on, and p was made for it as it is.
 func (s *Session) PlanIsCurrent(p *plan.Plan) bool {
-	if s.identity.changed || s.Conn.Outdated() {
+	if s.identity.changed || s.identity.switched || s.Conn.Outdated() {
 		return false
 	}
 	in := s.Conn.Catalog()
@@ -63,7 +70,8 @@ func (s *Session) PlanRead(ctx context.Context, r *Read) reason.Reason {
 	if id := &s.identity; id.changedUnseen && (r.Scope == "" || s.Conn.Identity.Borrowed) && !id.changed && !s.traits.Mute {
 		s.noteChange(plan.Anything)
 	}
-	st := s.Statement(r.Text, r.Scope != "")
+	// After a switch this is a guess, which costs less than a plan for every search path.
+	st := s.statement(s.lastBasis(r.Scope != ""), r.Text)
 	if r.Plan = st.Plan; st.BadHint {
 		s.source.Log.Once("hint", "a statement is not cached because of a comment that is neither freshsql:bypass nor like freshsql:max_age=30s")
 	}
@@ -74,7 +82,7 @@ func (s *Session) PlanRead(ctx context.Context, r *Read) reason.Reason {
 		return reason.Requested
 	case ctx.Err() != nil:
 		return reason.Cancelled
-	case st.Refusal == reason.Unstable:
+	case st.Refusal == reason.Unstable && (!st.Secured || s.current()):
 		return reason.Unstable // and a question would change what the likes of found_rows() return
 	}
 	r.MaxAge, s.Conn.Since = plan.Shortest(r.MaxAge, st.MaxAge), r.since(s.monitor.MaxStaleness)
@@ -84,7 +92,7 @@ func (s *Session) PlanRead(ctx context.Context, r *Read) reason.Reason {
 	if s.CanHit() && s.current() {
 		s.Conn.SyncCoverage(ctx, r.Start)
 	}
-	if !s.CanAsk() || !s.PlanIsCurrent(r.Plan) || r.Plan.Unknown {
+	if s.lacksSettings(r) || !s.CanAsk() || !s.PlanIsCurrent(r.Plan) || r.Plan.Unknown {
 		if why := s.replan(ctx, r); why != reason.None {
 			return why
 		}
@@ -92,16 +100,20 @@ func (s *Session) PlanRead(ctx context.Context, r *Read) reason.Reason {
 	if r.Private = s.parsedEarlier(r.Call, r.Plan); r.Private {
 		r.Plan = s.Statement(r.Text, true).Plan
 	}
-	return s.refusal(ctx, r)
+	why := s.refusal(ctx, r)
+	if why == reason.None && s.Conn.InTransaction && !s.suitsTransaction(r.Plan) {
+		return reason.InTransaction
+	}
+	return why
 }
 
 func (s *Session) replan(ctx context.Context, r *Read) reason.Reason {
 	if s.ResolveTransaction(ctx); s.openResults > 0 {
 		return reason.OpenRows
 	} else if !s.CanAsk() {
-		return reason.InTransaction
+		return s.planInTransaction(ctx, r)
 	}
-	for range 2 {
+	for range 3 {
 		current := s.Refresh(ctx)
 		switch {
 		case !s.CanAsk():
@@ -112,7 +124,7 @@ func (s *Session) replan(ctx context.Context, r *Read) reason.Reason {
 			return reason.NoCatalog
 		}
 		s.Conn.SyncCoverage(ctx, r.Start)
-		if r.Plan = s.Statement(r.Text, r.Scope != "").Plan; !r.Plan.Unknown || !s.lookAgain(ctx, r.Plan, r.Start) {
+		if r.Plan = s.Statement(r.Text, r.Scope != "").Plan; !s.lacksSettings(r) && (!r.Plan.Unknown || !s.lookAgain(ctx, r.Plan, r.Start)) {
 			return reason.None
 		}
 	}
@@ -177,8 +189,8 @@ func (s *Session) PlanToSend(ctx context.Context, c plan.Call) Sending {
 
 func (s *Session) planAsKnown(ctx context.Context, c plan.Call) Sending {
 	sending := Sending{Call: c, schemas: s.source.Counters.Schemas()}
-	// A scope says that the driver changes the session unseen.
-	if sending.Plan = s.Statement(c.Text, OptionsOf(ctx).Scope != "").Plan; s.parsedEarlier(c, sending.Plan) {
+	// A scope says that the driver changes the session unseen. The statement may undo a switch.
+	if sending.Plan = s.Statement(c.Text, OptionsOf(ctx).Scope != "" || s.switching.active).Plan; s.parsedEarlier(c, sending.Plan) {
 		sending.Plan = s.Statement(c.Text, true).Plan
 	}
 	return sending

@@ -36,11 +36,13 @@ type Session struct {
 	monitor *invalidate.Monitor
 	traits  *dialect.Traits
 
-	identity identityState
-	named    namedState
-	parsed   parseHistory
-	answers  answers
-	tx       transaction
+	identity  identityState
+	named     namedState
+	switching switching
+	reading   reading
+	parsed    parseHistory
+	answers   answers
+	tx        transaction
 	// openResults counts the driver's result sets that are still open.
 	openResults int
 	// wroteBesideRows is set if one was open at the latest write.
@@ -77,8 +79,11 @@ func (s *Session) Begin(ctx context.Context, start clock.Time) {
 		s.use(s.source.Monitor())
 	}
 	s.allow(ctx, start, 0)
-	s.Conn.Since = 0
-	s.identity.changedUnseen = s.identity.changedUnseen || !s.trusted || s.Conn.Identity.Borrowed
+	s.Conn.Since, s.Conn.InTransaction, s.Conn.Probe = 0, false, nil
+	s.settle()
+	if !s.trusted || s.Conn.Identity.Borrowed {
+		s.identity.changedUnseen, s.identity.namedUnseen = true, true
+	}
 }
 
 func (s *Session) allow(ctx context.Context, start clock.Time, cost time.Duration) {

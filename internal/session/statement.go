@@ -45,9 +45,9 @@ func (s *Session) Before(ctx context.Context, sending Sending) {
 	if uncertain := &s.source.uncertain; p.Query && p.Refusal == reason.None && s.CanAsk() && uncertain.Due() {
 		s.Briefly(ctx, func(ctx context.Context) { uncertain.Probe(ctx, s.Conn.DB) })
 	}
-	s.named.note(p, sending.Args, s.traits)
+	s.noteState(ctx, p, sending.Args)
 	if sending.Text != "" && s.reusesParse(sending.Call) {
-		s.parsed.note(p)
+		s.noteParse(p)
 	}
 	if s.traits.Embedded && s.Conn.Server != nil && !s.Conn.Own && (!p.Query || p.Change.Any()) {
 		// A write can fail while another connection reads the file, and some settings,
@@ -109,7 +109,7 @@ func (s *Session) After(ctx context.Context, p *plan.Plan, o Outcome) {
 		}
 		return
 	}
-	if p.Session || p.Change.DDL || p.Local && s.named.read != nil {
+	if p.Session && !p.Switches || p.Change.DDL {
 		s.noteChange(p)
 	}
 	if t.advance(p, o, s.traits); settles {

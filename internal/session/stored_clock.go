@@ -59,8 +59,8 @@ func (s *Session) scanForClock(ctx context.Context, scan plan.ClockScan) bool {
 	}
 	const quick = 250 * time.Millisecond
 	left := s.Conn.Allowance.Left()
-	if digest := s.identity.digest; left < max(quick, 4*scan.Cost()) && !s.Conn.Server.Private {
-		s.Conn.Allowance.Wait(ctx, s.source.spare.run(ctx, func(spare *Session) bool { return spare.identity.digest == digest }, run), quick)
+	if digest := s.identity.digests.plans; left < max(quick, 4*scan.Cost()) && !s.Conn.Server.Private {
+		s.Conn.Allowance.Wait(ctx, s.source.spare.run(ctx, func(spare *Session) bool { return spare.identity.digests.plans == digest }, run), quick)
 	} else {
 		ctx, end := clock.Outlive(ctx)
 		defer end()

@@ -28,9 +28,7 @@ type transaction struct {
 	commit invalidate.Commit
 	// bySavepoint is set if a savepoint began it, so that a release may end it.
 	bySavepoint bool
-	// localSettingsChanged is set if a statement may have changed settings until the end.
-	localSettingsChanged bool
-	ids                  idCount
+	ids         idCount
 	// uncounted is set if ids cannot be relied on.
 	uncounted bool
 	// enclosed is set while the cache has a transaction open around a lone statement.
@@ -81,7 +79,7 @@ func (t *transaction) advance(p *plan.Plan, o Outcome, db *dialect.Traits) {
 	case t.state == idle && len(p.Control) > 0 && !db.Mute:
 		t.state = unsure // a driver may report a cancellation that came after the BEGIN
 	}
-	t.localSettingsChanged, t.uncounted = t.localSettingsChanged || p.Local, t.uncounted || t.state == unsure
+	t.uncounted = t.uncounted || t.state == unsure
 	if db.Autocommit {
 		if t.state == open && (p.Commits || p.Session || !succeeded) {
 			t.state = unsure // it may have ended implicitly

@@ -62,7 +62,7 @@ func (s *Session) PlanAndKey(ctx context.Context, dst []byte, r *Read, w *Window
 	if why != reason.None {
 		return dst, why
 	}
-	key, why := s.AppendKey(ctx, dst, r)
+	key, why := s.AppendKey(dst, r)
 	if why != reason.None || r.MaxAge > 0 || !r.Plan.ReadsClock() {
 		return key, why
 	}
@@ -132,7 +132,7 @@ func (s *Session) slide(ctx context.Context, dst []byte, r *Read, w *Window) (ke
 	why := s.PlanRead(ctx, &cut)
 	// Behind a pooler, the question may get another client's tenant.
 	if why == reason.None && !(w.cut.Secured && s.Conn.Identity.Pooled) {
-		if key, why = s.AppendKey(ctx, dst, &cut); why == reason.None {
+		if key, why = s.AppendKey(dst, &cut); why == reason.None {
 			key, why = s.appendAnswer(ctx, key, &cut, w, r.Call)
 		}
 		ok = why == reason.None
@@ -230,7 +230,7 @@ func (s *Session) answer(ctx context.Context, r *Read, w *Window, horizons []int
 		}
 	}
 	// The comment keeps a driver from reusing a parse that was made under other settings.
-	text, args := q.Spell(hex.EncodeToString(s.identity.digest[:8]), horizons)
+	text, args := q.Spell(hex.EncodeToString(s.identity.digests.plans[:8]), horizons)
 	asked = s.Briefly(ctx, func(longer context.Context) {
 		if w.cut != nil {
 			longer = ctx // it waits for the locks that the statement would, and no longer

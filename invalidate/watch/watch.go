@@ -82,7 +82,7 @@ func databaseKind(_ Settings, d dialect.Dialect) (invalidate.Kind, bool) {
 	kind := invalidate.Kind{Cause: databaseCause, Reports: invalidate.AllCommits}
 	switch d.(type) {
 	case dialect.Snapshotter:
-		kind.New = newSnapshotWatch
+		kind.New, kind.InTransactions = newSnapshotWatch, true
 	case dialect.Versioner:
 		kind.New = newVersionWatch
 	}

@@ -2,14 +2,10 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/parser"
@@ -26,27 +22,18 @@ const (
 	nowSQL      = `(pg_catalog.date_part('epoch', pg_catalog.now()) * 1e6)::int8`
 	addressSQL  = `pg_catalog.concat(pg_catalog.inet_server_addr(), ' ', pg_catalog.current_setting('port'))`
 
-	identityQuery = `select ` + serverSQL + `, ` + reloadedSQL + `,
-		pg_catalog.current_database()::text,
-		pg_catalog.array_to_json(pg_catalog.current_schemas(false))::text,
-		pg_catalog.current_setting('standard_conforming_strings'),
+	// identityQuery takes probedSQL, and the settings that are left out of the rest.
+	identityQuery = `select ` + serverSQL + `, ` + reloadedSQL + `, pg_catalog.current_database()::text, %s, listed.changed,
 		pg_catalog.pg_my_temp_schema() <> 0 and exists (select from pg_catalog.pg_depend
 			where refclassid = 'pg_catalog.pg_namespace'::regclass and refobjid = pg_catalog.pg_my_temp_schema()),
-		array[pg_catalog.current_setting('TimeZone'), pg_catalog.current_setting('DateStyle'),
-			pg_catalog.current_setting('IntervalStyle'), pg_catalog.current_setting('standard_conforming_strings'),
-			pg_catalog.current_setting('timezone_abbreviations'), pg_catalog.current_setting('lc_monetary'),
-			pg_catalog.current_setting('transform_null_equals'), pg_catalog.current_setting('array_nulls')]::text,
-		array[current_user::text, session_user::text]::text || listed.changed,
+		pg_catalog.current_setting('default_transaction_isolation'), ` + restrictedSQL + `,
 		pg_catalog.pg_backend_pid(), ` + startedSQL + `, ` + nowSQL + `, ` + addressSQL + `,
-		pg_catalog.pg_is_in_recovery(), listed.by_session or current_user <> session_user,
-		listed.dotted, (select pg_catalog.json_object_agg(name, pg_catalog.current_setting(name, true))::text
-			from pg_catalog.unnest('{%s}'::text[]) name), listed.timeout
+		pg_catalog.pg_is_in_recovery(), listed.by_session or current_user <> session_user, listed.dotted
 	from (select
 			(pg_catalog.array_agg(name || '=' || setting) filter (where setting is distinct from boot_val
-				and name <> 'application_name' and context <> 'postmaster'))::text changed,
+				and pg_catalog.lower(name collate "C") <> all ('{%s}') and context <> 'postmaster'))::text changed,
 			pg_catalog.bool_or(source = 'session' and name <> all ('{` + poolerSettings + `}')) by_session,
-			pg_catalog.string_agg(pg_catalog.lower(name), ' ') filter (where pg_catalog.strpos(name, '.') > 0) dotted,
-			pg_catalog.max(setting) filter (where name = 'statement_timeout') timeout
+			pg_catalog.string_agg(pg_catalog.lower(name collate "C"), ' ') filter (where pg_catalog.strpos(name, '.') > 0) dotted
 		from pg_catalog.pg_settings) listed`
 
 	// poolerSettings are those that PgBouncer keeps apart for each client.
@@ -63,21 +50,26 @@ var extensionSettings = strings.Fields(`plpgsql.variable_conflict plpgsql.extra_
 	ivfflat.probes ivfflat.iterative_scan ivfflat.max_probes diskann.query_search_list_size diskann.query_rescore
 	vchordrq.probes vchordrq.epsilon postgis.gdal_enabled_drivers postgis.enable_outdb_rasters`)
 
+// apart are the settings that the rest leaves out. A standby's in_hot_standby stays in.
+var apart = strings.Join(slices.Concat(probedSettings, unlistedSettings, movingSettings[:3]), ",")
+
 func (database) Identify(ctx context.Context, c dialect.Conn, settings ...string) (dialect.Identity, error) {
-	row, err := c.Row(ctx, 17, fmt.Sprintf(identityQuery, strings.Join(slices.Concat(extensionSettings, settings), ",")))
+	q := dialect.ProbeQuestion{Named: slices.Concat(extensionSettings, settings)}
+	row, err := c.Row(ctx, 15, fmt.Sprintf(identityQuery, probedSQL(pathSQL, q.Named), apart))
 	if err != nil {
 		return dialect.Identity{}, err
 	}
+	p := &prober{dotted: strings.Fields(row[14]), restricted: row[7] != "false", answered: map[string]bool{}}
 	id := dialect.Identity{
 		Server:    row[0],
 		Databases: []string{row[2]},
-		Syntax:    parser.Syntax{Dialect: parser.Postgres, BackslashEscapes: row[4] == "off"},
+		Syntax:    parser.Syntax{Dialect: parser.Postgres},
 		Hidden:    row[5] == "true",
-		Parsing:   row[6],
-		Settings:  row[3] + row[7],
+		Isolated:  row[6] != "read committed",
 		Pooled:    c.PID != row[8],
 		Standby:   row[12] == "true",
 		Borrowed:  row[13] == "true",
+		Prober:    p,
 	}
 	if c.PID == row[8] {
 		id.Backend = &backend{pid: row[8], started: row[9], seen: row[10], address: row[11]}
@@ -85,25 +77,30 @@ func (database) Identify(ctx context.Context, c dialect.Conn, settings ...string
 	if id.Reloaded, err = strconv.ParseInt(row[1], 10, 64); err != nil {
 		return dialect.Identity{}, err
 	}
-	if err := errors.Join(json.Unmarshal([]byte(row[3]), &id.Path), json.Unmarshal([]byte(row[15]), &id.Named)); err != nil {
+	if err := p.apply(&id, row[3], q); err != nil {
 		return dialect.Identity{}, err
 	}
-	id.Path = append(id.Path, "pg_catalog")
-	listed := strings.Fields(row[14])
-	for _, name := range slices.Sorted(maps.Keys(id.Named)) {
-		// SET LOCAL leaves '' behind, which matters only to statements that read the setting.
-		if value := id.Named[name]; value != nil && *value != "" && strings.Contains(name, ".") && !slices.Contains(listed, name) {
-			id.Settings, id.Borrowed = id.Settings+fmt.Sprintf(" %s=%q", name, *value), true
+	p.rest = row[4]
+	for i, name := range q.Named {
+		value, kind := id.Named[name], p.Kind(name)
+		if kind != dialect.Custom {
+			delete(id.Named, name)
+		}
+		if value == nil || *value == "" || kind == dialect.Listed || !strings.Contains(name, ".") {
+			continue
+		}
+		if id.Borrowed = true; i < len(extensionSettings) {
+			p.rest += fmt.Sprintf(" %s=%q", name, *value)
 		}
 	}
-	id.Borrowed = id.Borrowed && id.Pooled
-	id.Timeout, _ = time.ParseDuration(row[16] + "ms")
+	id.Settings, id.Borrowed = p.rest+id.Settings, id.Borrowed && id.Pooled
 	if id.Standby {
 		_, err := c.Value(ctx, "select "+positionsSQL)
 		if id.Follows = err == nil; err != nil && !refusesPositions(err) {
 			return dialect.Identity{}, err
 		}
 	}
+	p.check = checkSQL(&id)
 	return id, nil
 }
 

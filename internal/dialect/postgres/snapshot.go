@@ -10,18 +10,18 @@ import (
 	"github.com/freshsql/freshsql/internal/dialect"
 )
 
-func snapshotQuery(positions string) string {
+func snapshotQuery(positions, server string) string {
 	return `select pg_catalog.concat_ws(' ',
 	case when pg_catalog.pg_is_in_recovery() then ` + positions + ` else pg_catalog.txid_current_snapshot()::text end,
-	` + reloadedSQL + `, ` + serverSQL + `)`
+	` + reloadedSQL + `, ` + server + `)`
 }
 
 // The position of replay is read first, so that no record can slip between the two.
 const positionsSQL = `pg_catalog.concat(pg_catalog.pg_last_wal_replay_lsn() - '0/0', '=', pg_catalog.pg_last_wal_receive_lsn() - '0/0')`
 
 var (
-	withPositions    = snapshotQuery(positionsSQL)
-	withoutPositions = snapshotQuery(`'0='`)
+	withPositions    = snapshotQuery(positionsSQL, serverSQL)
+	withoutPositions = snapshotQuery(`'0='`, serverSQL)
 )
 
 // refusesPositions reports whether a server will not tell its position of replay,
