@@ -46,8 +46,9 @@ type Survey struct {
 	bracketedArm bool
 
 	// clocks holds the readings of the clock that are understood, by their first token.
-	clocks map[int]reading
-	bounds []Bound
+	clocks  map[int]reading
+	motions map[*Expr]motion
+	bounds  []Bound
 	// plain holds the strings and placeholders that certainly become a text.
 	plain map[int]bool
 }
@@ -64,7 +65,7 @@ var clauseStarts = setOf("select where on having group order window")
 
 // NewSurvey reads a query, an expression or a routine's body. It returns nil if it cannot.
 func NewSurvey(text string, syntax Syntax, schema Schema) *Survey {
-	s := &Survey{dialect: syntax.Dialect, schema: schema, text: text, clocks: map[int]reading{}, plain: map[int]bool{}}
+	s := &Survey{dialect: syntax.Dialect, schema: schema, text: text, clocks: map[int]reading{}, motions: map[*Expr]motion{}, plain: map[int]bool{}}
 	l, clauses, instants := lexer{Syntax: syntax, text: text}, []string{""}, 0
 	for t := l.token(); t.kind != tokenEnd; t = l.token() {
 		at := spot{start: l.start, end: l.pos}

@@ -107,6 +107,15 @@ func (s *Survey) findSteps(e *Expr, found func(*Expr)) {
 }
 
 func (s *Survey) motionOf(e *Expr) motion {
+	m, known := s.motions[e]
+	if !known {
+		m = s.findMotion(e)
+		s.motions[e] = m
+	}
+	return m
+}
+
+func (s *Survey) findMotion(e *Expr) motion {
 	switch e.Kind {
 	case ConstantExpr, ArgumentExpr:
 		return fixed

@@ -25,7 +25,7 @@ func requireTour(t *testing.T, dsn string) {
 	if err := run(t.Context(), &out, options{dsn: dsn, sales: 500}); err != nil {
 		t.Fatal(err)
 	}
-	found := regexp.MustCompile(`(?s)Top customers.*Europe +(\d+) .*Europe +(\d+) .*\n(\d+) hits`).FindStringSubmatch(out.String())
+	found := regexp.MustCompile(`(?s)Last 90 days.*Europe +(\d+) .*Europe +(\d+) .*\n(\d+) hits`).FindStringSubmatch(out.String())
 	if found == nil {
 		t.Fatal(out.String())
 	}
@@ -33,7 +33,7 @@ func requireTour(t *testing.T, dsn string) {
 		n, _ := strconv.Atoi(found[i]) // the pattern allows only digits
 		return n
 	}
-	if number(2)-number(1) != 5000 || number(3) < 70 {
+	if number(2)-number(1) != 5000 || number(3) < 90 {
 		t.Error(out.String())
 	}
 }

@@ -4,9 +4,13 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
 	"time"
 )
 
+const day = 24 * time.Hour
+
+// A report's query may have {from} and {to}, for the ends of the last 90 days.
 type report struct{ title, query string }
 
 var byRegion = report{"Revenue by region", `
@@ -30,6 +34,10 @@ var reports = []report{
 		select s.customer_id as customer, sum(s.quantity * p.price) as spent
 		from sale s join product p on p.id = s.product_id
 		group by s.customer_id order by spent desc, customer limit 10`},
+	{"Last 90 days, a moving window", `
+		select r.name as region, sum(s.quantity * p.price) as revenue
+		from sale s join region r on r.id = s.region_id join product p on p.id = s.product_id
+		where s.sold between {from} and {to} group by r.name order by r.name`},
 }
 
 // A result is a report's rows, after one of column names, and the time they took.
@@ -39,8 +47,10 @@ type result struct {
 }
 
 func (r report) run(ctx context.Context, db *sql.DB) (result, error) {
+	// As in a dashboard tool, each refresh sends other literals.
 	start := time.Now()
-	table, err := readTable(ctx, db, r.query)
+	window := strings.NewReplacer("{from}", fmt.Sprint(start.Add(-90*day).UnixMicro()), "{to}", fmt.Sprint(start.UnixMicro()))
+	table, err := readTable(ctx, db, window.Replace(r.query))
 	if err != nil {
 		return result{}, fmt.Errorf("%s: %w", r.title, err)
 	}

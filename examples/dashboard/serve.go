@@ -52,7 +52,7 @@ func visit(ctx context.Context, w *warehouse) (err error) {
 	case n < 3:
 		_, err = w.cached.ExecContext(ctx, "update product set price = price + 1 where id = $1", 1+rand.N(200))
 	case n < 6:
-		_, err = w.cached.ExecContext(ctx, "insert into sale values (12, 1, $1, 7, 1)", 1+rand.N(200))
+		_, err = w.cached.ExecContext(ctx, "insert into sale values (12, 1, $1, 7, 1, $2)", 1+rand.N(200), time.Now().UnixMicro())
 	case n < 40: // reads the clock
 		_, err = readTable(ctx, w.cached, "select name, current_timestamp from region")
 	case n < 70: // never has the same argument twice

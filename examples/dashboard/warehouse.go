@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	_ "github.com/lib/pq"
 	_ "modernc.org/sqlite"
@@ -100,12 +101,14 @@ func (w *warehouse) generate(ctx context.Context, sales int) error {
 	for _, statement := range []string{
 		"create table region (id int primary key, name text not null)",
 		"create table product (id int primary key, category text not null, price int not null)",
-		"create table sale (month int not null, region_id int not null, product_id int not null, customer_id int not null, quantity int not null)",
+		"create table sale (month int not null, region_id int not null, product_id int not null, customer_id int not null, quantity int not null, sold bigint)",
 		"insert into region values (1, 'Africa'), (2, 'Americas'), (3, 'Asia'), (4, 'Europe')",
 		upTo(200) + `insert into product
 			select i, case i % 4 when 0 then 'Books' when 1 then 'Games' when 2 then 'Garden' else 'Music' end, 5 + i * 37 % 90 from n`,
 		upTo(sales) + `insert into sale
-			select 1 + i * 7919 % 1009 % 12, 1 + i * 31 % 97 % 11 % 4, 1 + i * 613 % 2003 % 200, i * 389 % 5003, 1 + i % 7 % 5 from n`,
+			select 1 + i * 7919 % 1009 % 12, 1 + i * 31 % 97 % 11 % 4, 1 + i * 613 % 2003 % 200, i * 389 % 5003, 1 + i % 7 % 5,
+				` + fmt.Sprintf("%d - i %% 360 * %d from n", time.Now().Add(-day/2).UnixMicro(), day.Microseconds()),
+		"create index sale_sold on sale (sold)",
 		"analyze sale",
 	} {
 		if _, err := w.bare.ExecContext(ctx, statement); err != nil {
@@ -117,6 +120,6 @@ func (w *warehouse) generate(ctx context.Context, sales int) error {
 
 // load adds sales in Europe as a load job would: the cache is not told.
 func (w *warehouse) load(ctx context.Context, sales int) error {
-	_, err := w.bare.ExecContext(ctx, upTo(sales)+"insert into sale select 12, 4, 1 + i % 200, i % 5003, 2 from n")
+	_, err := w.bare.ExecContext(ctx, upTo(sales)+"insert into sale select 12, 4, 1 + i % 200, i % 5003, 2, cast($1 as bigint) from n", time.Now().UnixMicro())
 	return err
 }

@@ -52,7 +52,7 @@ type section struct {
 
 var sections = []section{
 	{"sizes", sizes}, {"mixed", mixed}, {"servers", servers}, {"losing", losing}, {"spared", spared},
-	{"callers", callers},
+	{"dashboard", dashboard}, {"callers", callers},
 	{"cores", cores}, {"invalidation", invalidation}, {"overheads", overheads},
 }
 

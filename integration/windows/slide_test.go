@@ -129,7 +129,10 @@ func TestWriteInsideTheWidenedWindow(t *testing.T) {
 		r := rig.New(t, target, watchOf(target), visits(target)...)
 		const query = "select sum(n) from visit where epoch >= {since}"
 		startSliding(r, query)
-		r.Hit(after(query, 100))
+		r.Exec(r.App, after("insert into visit (epoch, n) values ({since}, 16)", -100))
+		r.Miss(after(query, 100))
+		r.Exec(r.App, after("insert into visit (epoch, n) values ({since}, 32)", -200)) // beyond the neighbour
+		r.Hit(after(query, 101))
 		r.Exec(r.App, after("insert into visit (epoch, n) values ({since}, 8)", 50))
 		r.Fresh(after(query, 100))
 		r.Fresh(after(query, 10))
