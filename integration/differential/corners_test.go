@@ -60,3 +60,12 @@ func TestCorners(t *testing.T) {
 		})
 	}
 }
+
+// pgx cuts the fraction off an argument that stands for an integer.
+func TestFractionMatchesAnInteger(t *testing.T) {
+	const read = "select v from t where id = $1"
+	r := rig.New(t, testdb.PGX(t), "cache_watch=self")
+	r.Warm(read, 1.4)
+	r.Exec(r.App, "update t set v = 0 where id = 1")
+	r.Miss(read, 1.4)
+}

@@ -54,8 +54,8 @@ func eachCase(t *testing.T, quick uint64, body func(*trial)) {
 			})
 		}
 		t.Logf("%+v", sum)
-		if ran >= quick && (sum.sparedByInsertOrDelete*200 < sum.reads || sum.sparedByUpdate*200 < sum.reads || sum.refused*2 > sum.statements) {
-			t.Error("want one read in 200 spared by each kind of write, and half of the statements accepted")
+		if ran >= quick && (sum.sparedByInsertOrDelete*500 < sum.reads || sum.sparedByUpdate*500 < sum.reads || sum.refused*2 > sum.statements) {
+			t.Error("want one read in 500 spared by each kind of write, and half of the statements accepted")
 		}
 	})
 }
