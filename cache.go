@@ -53,7 +53,7 @@ type Cache struct {
 	// audited is the number of the last catalog that the settings were checked against.
 	audited atomic.Uint64
 	// plainRows is set if the driver is too old to scan its own rows, or a wrapper hides that it does.
-	plainRows atomic.Bool
+	plainRows atomic.Bool //nolint:unused // before Go 1.27
 }
 
 // From returns the cache of a pool that was opened through this package. If a

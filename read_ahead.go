@@ -47,11 +47,12 @@ func (r *readAhead) nextLive(dest []driver.Value) bool {
 
 // goesOn is given the error of a step through the live rows, and ends them unless it is nil.
 func (r *readAhead) goesOn(err error) bool {
-	if err == nil {
+	switch {
+	case err == nil:
 		return true
-	} else if isEnd(err) {
+	case isEnd(err):
 		err = nil
-	} else if r.isLocal(err) {
+	case r.isLocal(err):
 		r.undecodable, err = err, nil
 	}
 	live := r.live

@@ -21,7 +21,7 @@ type replay struct {
 	codec.Rows
 	open bool
 	// These are set if the driver would scan its rows for itself.
-	pgx   *pgxscan.Scanner
+	pgx   *pgxscan.Scanner //nolint:unused // before Go 1.27
 	query pgxscan.Query
 }
 

@@ -47,7 +47,7 @@ type stream struct {
 	// values, which pass through cell.
 	rows driver.Rows
 	row  []driver.Value
-	cell struct{ value driver.Value }
+	cell struct{ value driver.Value } //nolint:unused // before Go 1.27
 }
 
 // run sends the query, and returns its rows.

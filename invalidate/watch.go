@@ -195,7 +195,8 @@ func (s Set) with(i int) Set { return s | 1<<i }
 
 func (s Set) all() iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for ; s != 0 && yield(bits.TrailingZeros8(uint8(s))); s &= s - 1 {
+		for left := s; left != 0 && yield(bits.TrailingZeros8(uint8(left))); {
+			left &= left - 1
 		}
 	}
 }

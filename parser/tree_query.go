@@ -177,7 +177,8 @@ func (p *treeParser) from(s *Select) {
 }
 
 func (p *treeParser) source(s *Select) {
-	for p.accept("lateral") || p.dialect == Postgres && (p.accept("only") || p.accept("rows", "from")) {
+	for skipped := true; skipped; {
+		skipped = p.accept("lateral") || p.dialect == Postgres && (p.accept("only") || p.accept("rows", "from"))
 	}
 	if p.word() == "(" && !p.startsQuery(p.i+1) && !p.bracketsQuery() {
 		p.i++

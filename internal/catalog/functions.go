@@ -216,8 +216,10 @@ func (a *analysis) operator(symbol string, s scope) {
 			a.callNamed(n, s)
 		}
 	}
-	// Most extensions define these for their types, and most uses are of other types.
-	if strings.Contains(" = <> < <= > >= + - * / || ~~ ~~* !~~ !~~* ~ ~* -> ", " "+symbol+" ") {
+	if slices.Contains(commonOperators, symbol) {
 		a.Extension = extension
 	}
 }
+
+// Most extensions define commonOperators for their types, and most uses are of other types.
+var commonOperators = strings.Fields("= <> < <= > >= + - * / || ~~ ~~* !~~ !~~* ~ ~* ->")

@@ -42,7 +42,7 @@ func sparedEntry(session *reader) (*Cache, *Request, *Entry) {
 func TestSparedEntryIsCheckedOnce(t *testing.T) {
 	session := &reader{}
 	c, r, e := sparedEntry(session)
-	if c.Judge(r, e) != reason.None || c.Judge(r, e) != reason.None || session.asked != 1 {
+	if first, second := c.Judge(r, e), c.Judge(r, e); first != reason.None || second != reason.None || session.asked != 1 {
 		t.Errorf("its footprints were asked for %d times", session.asked)
 	}
 	if c.counters.ReportParts(invalidate.Write, column("v")); c.Judge(r, e) != reason.Invalidated {

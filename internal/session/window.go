@@ -131,7 +131,7 @@ func (s *Session) slide(ctx context.Context, dst []byte, r *Read, w *Window) (ke
 	cut.Text, cut.Args = w.cut.Text, w.cut.Args
 	why := s.PlanRead(ctx, &cut)
 	// Behind a pooler, the question may get another client's tenant.
-	if why == reason.None && !(w.cut.Secured && s.Conn.Identity.Pooled) {
+	if why == reason.None && (!w.cut.Secured || !s.Conn.Identity.Pooled) {
 		if key, why = s.AppendKey(dst, &cut); why == reason.None {
 			key, why = s.appendAnswer(ctx, key, &cut, w, r.Call)
 		}

@@ -12,6 +12,6 @@ var (
 	// LingerTime is how long tables stay in flight after a write whose outcome is
 	// unknown, unless the process that was sent it is seen to have ended.
 	LingerTime = 30 * time.Second
-	// Clock, if it is set, turns the time since the program began into the cache's time.
+	// Clock may hold a function that turns the time since the program began into the cache's time.
 	Clock atomic.Pointer[func(elapsed time.Duration) time.Duration]
 )

@@ -67,7 +67,7 @@ var classes = []struct {
 	class catalog.ColumnType
 }{
 	{"int", catalog.Integer}, {"char", catalog.Text}, {"clob", catalog.Text}, {"text", catalog.Text}, {"blob", catalog.Other},
-	{"real", catalog.Float}, {"floa", catalog.Float}, {"doub", catalog.Float},
+	{"real", catalog.Float}, {"floa", catalog.Float}, {"doub", catalog.Float}, //nolint:misspell // SQLite looks for just these letters
 	{"bool", catalog.Boolean}, {"decimal", catalog.Decimal}, {"numeric", catalog.Decimal}, {"json", catalog.JSON},
 	{"datetime", catalog.Timestamp}, {"timestamp", catalog.Timestamp}, {"date", catalog.Date}, {"time", catalog.Time},
 }
