@@ -6,17 +6,18 @@ import (
 	"fmt"
 
 	"github.com/freshsql/freshsql/internal/catalog"
+	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/plan"
 	"github.com/freshsql/freshsql/internal/session"
 )
 
 // InstallTriggers makes the database log each write to the named tables, for the
-// triggers watch. It may be called again, and from several servers at once. A
-// table that cannot be covered, such as one of MyISAM, is skipped with a line in
-// the log.
+// triggers watch. The name "*" stands for every table. It may be called again, as it
+// should be after a migration, and from several servers at once. A table that cannot
+// be covered, such as one of MyISAM, is skipped with a line in the log.
 func (c *Cache) InstallTriggers(ctx context.Context, tables ...string) error {
 	if len(tables) == 0 {
-		return errors.New("freshsql: InstallTriggers needs a table")
+		return errors.New(`freshsql: InstallTriggers needs a table, or "*" for all`)
 	}
 	return c.changeTriggers(ctx, tables, func(s *session.Session, names []catalog.Name) error {
 		skipped, err := s.Monitor().Signals.InstallTriggers(ctx, s.Conn.DB, names)
@@ -40,7 +41,9 @@ func (c *Cache) changeTriggers(ctx context.Context, tables []string, change func
 		names := make([]catalog.Name, len(tables))
 		for i, table := range tables {
 			var err error
-			if names[i], err = s.Monitor().Signals.Resolve(ctx, s.Conn.DB, table); err != nil {
+			if table == dialect.AllTables.Name {
+				names[i] = dialect.AllTables
+			} else if names[i], err = s.Monitor().Signals.Resolve(ctx, s.Conn.DB, table); err != nil {
 				return fmt.Errorf("freshsql: %w", err)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/dialect"
 )
@@ -25,6 +26,8 @@ type Conn struct {
 	Since clock.Time
 	// Spent adds up the time of the cache's questions, until a read takes it on its account.
 	Spent time.Duration
+	// Reading lists the tables of the read that it is serving.
+	Reading []catalog.Name
 	// Own is set while the connection serves the cache, and no caller.
 	Own bool
 	// InTransaction is set while it serves a read inside its caller's transaction. Only

@@ -22,11 +22,11 @@ func changeGroup(group *cobra.Command, commands ...*cobra.Command) *cobra.Comman
 func applyPlan(done string, plan func(*cobra.Command, *database, []string) (dialect.Change, error)) action {
 	return func(cmd *cobra.Command, db *database, args []string) error {
 		change, err := plan(cmd, db, args)
-		if err != nil {
-			return err
-		}
 		for _, skipped := range change.Skipped {
 			cmd.PrintErrln("freshsql: skipped", skipped)
+		}
+		if err != nil {
+			return err
 		}
 		printing, _ := cmd.Flags().GetBool("print")
 		report := done + "\n"

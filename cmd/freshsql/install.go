@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/freshsql/freshsql/internal/dialect"
@@ -50,28 +52,40 @@ func newInstallEvents() *cobra.Command {
 }
 
 func newInstallTriggers() *cobra.Command {
+	var all bool
 	check := func(tables []string) string {
-		if len(tables) == 0 {
-			return "name at least one table"
+		if all == (len(tables) > 0) {
+			return "give either tables or --all"
 		}
 		return ""
 	}
-	return &cobra.Command{
-		Use:   "triggers [DSN] TABLE...",
-		Short: "Count the writes to tables, for cache_watch=triggers",
-		Long: `Count the writes to tables, for cache_watch=triggers.
+	cmd := &cobra.Command{
+		Use:   "triggers [DSN] {TABLE... | --all}",
+		Short: "Log the writes to tables, for cache_watch=triggers",
+		Long: `Log the writes to tables, for cache_watch=triggers.
 
 Partitions (PostgreSQL) and the parents of cascading keys (MySQL) get triggers
-too. A table that triggers cannot cover is skipped with a message. Run this
-again after a job replaces a table or adds a partition.`,
-		Example: `  freshsql install triggers sales public.customer '"Order Lines"'`,
+too. A table that triggers cannot cover is skipped with a message, and it is an
+error if all are. Run this again after a migration, and after a job replaces a
+table or adds a partition. It also upgrades what an older release installed.`,
+		Example: `  freshsql install triggers --all
+  freshsql install triggers sales public.customer '"Order Lines"'`,
 		RunE: connected(check, applyPlan("installed the triggers",
 			func(cmd *cobra.Command, db *database, tables []string) (dialect.Change, error) {
 				names, err := db.resolve(cmd.Context(), tables)
 				if err != nil {
 					return dialect.Change{}, err
 				}
-				return db.PlanTriggers(cmd.Context(), db.conn, names)
+				if all {
+					names = append(names, dialect.AllTables)
+				}
+				change, err := db.PlanTriggers(cmd.Context(), db.conn, names)
+				if err == nil && change.Covered == 0 {
+					err = errors.New("no table can have triggers, so nothing was installed")
+				}
+				return change, err
 			})),
 	}
+	cmd.Flags().BoolVar(&all, "all", false, "cover every table that can be, and list the rest")
+	return cmd
 }

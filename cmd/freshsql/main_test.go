@@ -108,12 +108,28 @@ func TestUninstallKeepsTheUsersTable(t *testing.T) {
 func TestTriggers(t *testing.T) {
 	eachDatabase(t, "", func(t *testing.T, _ testdb.Target, db *sql.DB) {
 		testdb.Exec(t, db, "create view report as select * from sales")
+		fails(t, "no table can have triggers", "install", "triggers", "report")
+		succeeds(t, "nothing to change", "uninstall", "triggers")
 		succeeds(t, ".report: it is not an ordinary", "install", "triggers", "Sales", "report")
 		succeeds(t, "nothing to change", "install", "triggers", "sales")
 		succeeds(t, "removed", "uninstall", "triggers", "sales")
 		succeeds(t, "nothing to change", "uninstall", "triggers", "sales")
 		succeeds(t, "removed", "uninstall", "triggers")
 		testdb.Exec(t, db, "insert into sales values (1)")
+	})
+}
+
+func TestTriggersOnAllTables(t *testing.T) {
+	eachDatabase(t, "", func(t *testing.T, target testdb.Target, db *sql.DB) {
+		testdb.Exec(t, db, "create table stock (n int)", map[string]string{"postgres": "create unlogged table notes (n int)",
+			"mysql": "create table notes (n int) engine = MyISAM", "sqlite": "create virtual table notes using fts5(n)"}[target.Engine])
+		if out := succeeds(t, ".notes: it is", "install", "triggers", "--all"); strings.Count(out, "skipped") != 1 {
+			t.Errorf("more was skipped than notes: %s", out)
+		}
+		succeeds(t, "nothing to change", "install", "triggers", "sales", "stock")
+		succeeds(t, "nothing to change", "install", "triggers", "--all")
+		testdb.Exec(t, db, "insert into notes values (1)", "drop table sales", "drop table stock")
+		fails(t, "no table can have triggers", "install", "triggers", "--all")
 	})
 }
 
@@ -174,7 +190,8 @@ func TestUsage(t *testing.T) {
 	fails(t, dsnVariable, "stamp", "--dsn", "")
 	fails(t, "either tables or --all", "purge")
 	fails(t, "either tables or --all", "purge", "--all", "sales")
-	fails(t, "at least one table", "install", "triggers")
+	fails(t, "either tables or --all", "install", "triggers")
+	fails(t, "either tables or --all", "install", "triggers", "--all", "sales")
 	fails(t, "no argument", "prune", "sales")
 }
 

@@ -135,6 +135,19 @@ func TestSharedWriteUnderAnOldCatalog(t *testing.T) {
 	}, "mysql", "sqlite")
 }
 
+// The newest write to the table is the same before and after the older one commits.
+func TestSharedResultsFollowCommitsOutOfOrder(t *testing.T) {
+	f := newFarm(t, testdb.Postgres(t), "cache_watch=triggers")
+	a := f.server()
+	a.Check(a.Cache.InstallTriggers(t.Context(), "*"))
+	slow := a.Pin(a.Out)
+	a.Exec(slow, "begin", "update t set v = 11 where id = 1")
+	a.Exec(a.Out, "update t set v = 21 where id = 2")
+	a.Warm(sumT)
+	a.Exec(slow, "commit")
+	f.server().Miss(sumT)
+}
+
 func TestSharedResultsFollowEachWatch(t *testing.T) {
 	const events = `create table uet (update_type int, update_ts timestamp, database_name varchar(40),
 		catalog_name varchar(40), schema_name varchar(40), table_name varchar(40), other_reserved varchar(40))`

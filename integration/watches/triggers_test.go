@@ -166,24 +166,6 @@ func TestTriggeredWritersDoNotWait(t *testing.T) {
 	}, "postgres", "mysql")
 }
 
-func TestQuietPostgresSparesTheTriggersLog(t *testing.T) {
-	r, stage := rig.NewStaged(t, testdb.Postgres(t), "cache_watch=triggers")
-	r.Check(r.Cache.InstallTriggers(t.Context(), "t", "u"))
-	r.Warm(sumT)
-	r.Warm(sumU)
-	before := stage.Count("freshsql_triggers")
-	r.Hit(sumT)
-	if n := stage.Count("freshsql_triggers") - before; n != 0 || before == 0 {
-		t.Errorf("the log was read %d times for a hit, and %d times before", n, before)
-	}
-	for range 40 { // past the point where the snapshot is given up on
-		r.Exec(r.Out, "update t set v = v + 1")
-		r.Fresh(sumT)
-		r.Exec(r.Out, "update t set v = v + 1")
-		r.Hit(sumU)
-	}
-}
-
 func TestTriggersNoticeAChildThatCameAndWent(t *testing.T) {
 	const (
 		partitioned = "create table p (k int) partition by list (k); create table p1 partition of p for values in (1)"

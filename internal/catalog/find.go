@@ -55,21 +55,6 @@ func matches(parts []parser.Part, n Name, exact bool) bool {
 	return same(parts[last], n.Name) && (last == 0 || n.Schema == "" || same(parts[last-1], n.Schema))
 }
 
-// Changed returns what may have changed when n is reported or purged. It sets
-// all if that cannot be told, as for a name that the catalog lacks.
-func (c *Catalog) Changed(n Name) (tables []Name, all bool) {
-	r := c.byName[n]
-	if r == nil {
-		return nil, true
-	}
-	a := analysis{Catalog: c, Effects: &Effects{}, dialect: c.syntax.Dialect, reported: true}
-	a.write(r, Insert|Update|Delete|Truncate)
-	if a.WritesAll || a.Opaque || a.DDL {
-		return nil, true
-	}
-	return a.Writes, false
-}
-
 // Listed reports whether typed names one of the following: the relation that is
 // read, a table that it is a partition of, or a view through which it is read.
 func (c *Catalog) Listed(typed []string, read Read) bool {

@@ -80,6 +80,8 @@ type Installer interface {
 
 	// ReadTriggers reads the log. It returns ErrNoTriggers if there is none.
 	ReadTriggers(ctx context.Context, c Conn) (TriggerLog, error)
+	// Tables lists all the tables of users, whether or not triggers can cover them.
+	Tables(ctx context.Context, c Conn) ([][]string, error)
 	// PlanInstall and PlanUninstall are PlanTriggers and PlanDropTriggers for stored names.
 	PlanInstall(ctx context.Context, c Conn, tables []catalog.Name) (Change, error)
 	PlanUninstall(ctx context.Context, c Conn, tables []catalog.Name) (Change, error)

@@ -70,18 +70,16 @@ func BenchmarkTriggerCost(b *testing.B) {
 
 func BenchmarkTriggerQuestion(b *testing.B) {
 	eachBenchClient(b, func(b *testing.B, s *dialecttest.Client) {
+		if s.Target.Engine == "postgres" {
+			b.Skip("BenchmarkRowTriggerQuestion in integration/watches measures it")
+		}
 		numbers(s)
 		s.Exec("create table t (n int)", "insert into t values (0)")
 		s.Install("t")
 		ask := func() { s.Token("t") }
 		versus(b, "new", func() { ping(s) }, ask)
-		if s.Target.Engine == "postgres" {
-			// Only a transaction's first write to a table changes the log.
-			s.Exec("do $$ begin for i in 1..1000000 loop update t set n = i; commit; end loop; end $$")
-		} else {
-			for range 500 {
-				s.Exec("insert into t select n from numbers", "delete from t where n >= 0")
-			}
+		for range 500 {
+			s.Exec("insert into t select n from numbers", "delete from t where n >= 0")
 		}
 		versus(b, "after-1M-writes", func() { ping(s) }, ask)
 		for i := range 99 {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// Format is the version of all that freshsql installs.
+	// Format is the version of all that freshsql installs, but for a RowLog.
 	Format = "1"
 	// FormatMark tells a table that freshsql made from the user's own.
 	FormatMark = "freshsql_format_" + Format
@@ -35,6 +35,8 @@ type Change struct {
 	Steps [][]string
 	// Skipped lists the tables that are left out, each as "name: reason".
 	Skipped []string
+	// Covered counts the tables that were asked for, and have triggers after the change.
+	Covered int
 }
 
 // Add appends a step, unless it is empty.
@@ -171,6 +173,5 @@ func checkFormat(what, format string) error {
 	if format == Format {
 		return nil
 	}
-	return fmt.Errorf("%s has format %s, and this freshsql knows only format %s: upgrade freshsql",
-		what, format, Format)
+	return fmt.Errorf("%s has format %s, which this freshsql does not know: upgrade freshsql", what, format)
 }

@@ -72,6 +72,7 @@ type Plan struct {
 	ReadsTables, ClockArguments, CutArguments bool
 	ClockScans                                []ClockScan
 	Placeholders                              int
+	Tables                                    []catalog.Name // less views
 	Group                                     *invalidate.Group
 	Watches                                   invalidate.Set
 	TTL                                       time.Duration

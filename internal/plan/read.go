@@ -38,7 +38,9 @@ func (pl *Planner) planRead(p *Plan, b *Basis, e *catalog.Effects, text string) 
 			p.refuse(reason.Excluded)
 			return
 		}
-		names[i] = read.Name
+		if names[i] = read.Name; read.Stores() {
+			p.Tables = append(p.Tables, read.Name)
+		}
 		watches, covered := cover.Of(read)
 		if p.Watches |= watches; !covered && p.Refusal == reason.None {
 			p.Refusal = reason.Unwatched

@@ -89,7 +89,7 @@ func (s *Session) PlanRead(ctx context.Context, r *Read) reason.Reason {
 	if s.Conn.Allowance != (clock.Allowance{}) {
 		s.allow(ctx, r.Start, st.History.Cost())
 	}
-	if s.CanHit() && s.current() {
+	if s.Conn.Reading = r.Plan.Tables; s.CanHit() && s.current() {
 		s.Conn.SyncCoverage(ctx, r.Start)
 	}
 	if s.lacksSettings(r) || !s.CanAsk() || !s.PlanIsCurrent(r.Plan) || r.Plan.Unknown {
@@ -100,6 +100,7 @@ func (s *Session) PlanRead(ctx context.Context, r *Read) reason.Reason {
 	if r.Private = s.parsedEarlier(r.Call, r.Plan); r.Private {
 		r.Plan = s.Statement(r.Text, true).Plan
 	}
+	s.Conn.Reading = r.Plan.Tables
 	why := s.refusal(ctx, r)
 	if why == reason.None && s.Conn.InTransaction && !s.suitsTransaction(r.Plan) {
 		return reason.InTransaction

@@ -244,6 +244,11 @@ func (s *installation) sweep(ch *dialect.Change) {
 	ch.Add(step...)
 }
 
+func (*signals) Tables(ctx context.Context, c dialect.Conn) ([][]string, error) {
+	return c.Query(ctx, `select table_schema, table_name from information_schema.tables where table_schema = database()
+		and table_type not in ('VIEW', 'SEQUENCE', 'TEMPORARY') and table_name not in ('freshsql_log', 'freshsql_slots') order by 2`)
+}
+
 func (m *signals) PlanInstall(ctx context.Context, c dialect.Conn, tables []catalog.Name) (ch dialect.Change, err error) {
 	flavour, err := m.flavour(ctx, c)
 	if err != nil {

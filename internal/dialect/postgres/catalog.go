@@ -207,7 +207,7 @@ func (l *loader) addDefault(row []string) {
 
 var selectFunctions = introspect.Select("pg_proc order by oid", "oid", schemaOf("pronamespace"), "proname", "provolatile",
 	"oid < 16384",
-	"case when oid >= 16384 and prolang in (select oid from pg_language where lanname in ('sql', 'plpgsql')) then prosrc end",
+	"case when oid >= 16384 and not starts_with(proname, '"+rowFunctionPrefix+"') and prolang in (select oid from pg_language where lanname in ('sql', 'plpgsql')) then prosrc end",
 	"case when oid >= 16384 then pg_get_expr(proargdefaults, 0) end",
 	"strpos(proconfig::text, 'standard_conforming_strings') > 0", "pronargs = 0 or pronargs - pronargdefaults > 1", "proconfig",
 	"proconfig::text ~* 'zone|style'")

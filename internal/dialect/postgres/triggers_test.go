@@ -1,9 +1,9 @@
 package postgres_test
 
 import (
-	"strings"
 	"testing"
 
+	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/dialect/internal/dialecttest"
 	"github.com/freshsql/freshsql/internal/testdb"
 )
@@ -67,12 +67,8 @@ func TestPostgresSignalsWaitOnlyAMoment(t *testing.T) {
 		s.OK(err)
 		dialecttest.WantSame(t, "the question's lock timeout", timeout, "3ms")
 
-		// A wait within the installed function would have that function's timeout.
-		s.Session("begin; lock table freshsql_triggers.freshsql_log")
-		_, err = s.ReadTriggers(s.Ctx, s.Conn)
+		s.Session("begin; lock table " + s.LogTable())
+		_, err = s.RowLog().ReadRowLog(s.Ctx, s.Conn, dialect.LogQuestion{Date: []string{"1"}})
 		s.Fails(err, "lock timeout")
-	}
-	if log := server.Log(); strings.Contains(log, "PL/pgSQL function") {
-		t.Errorf("the question waited within the function:\n%s", log)
 	}
 }

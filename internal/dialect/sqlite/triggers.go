@@ -94,6 +94,16 @@ func sweep(ch *dialect.Change) {
 	}
 }
 
+// Tables leaves out the tables that a virtual table keeps its data in. Those are named
+// after it, in quotes.
+func (signals) Tables(ctx context.Context, c dialect.Conn) ([][]string, error) {
+	return c.Query(ctx, `select 'main', name from main.sqlite_master t
+		where type = 'table' and name <> 'freshsql_log' and substr(name, 1, 7) <> 'sqlite_'
+		and (rootpage = 0 or not exists (select 1 from main.sqlite_master v where v.type = 'table' and v.rootpage = 0
+			and substr(t.name, 1, length(v.name) + 1) = v.name || '_'
+			and substr(t.sql, 14, 1) in ('''', '"'))) order by 2`)
+}
+
 func (signals) PlanInstall(ctx context.Context, c dialect.Conn, tables []catalog.Name) (ch dialect.Change, err error) {
 	s, err := readInstallation(ctx, c)
 	if err != nil {

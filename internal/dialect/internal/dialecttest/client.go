@@ -3,6 +3,7 @@ package dialecttest
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -122,10 +123,40 @@ func (s *Client) Token(table string) string {
 	s.Helper()
 	log, err := s.ReadTriggers(s.Ctx, s.Conn)
 	s.OK(err)
+	if log.NamesRows {
+		return s.rowToken(table)
+	}
 	for name, token := range log.Tokens {
 		if name.Name == table {
 			return token
 		}
+	}
+	return ""
+}
+
+// rowToken condenses all that a RowLog says of a table.
+func (s *Client) rowToken(table string) string {
+	s.Helper()
+	tables, err := s.RowLog().LoggedTables(s.Ctx, s.Conn)
+	s.OK(err)
+	first, err := s.RowLog().ReadRowLog(s.Ctx, s.Conn, dialect.LogQuestion{})
+	s.OK(err)
+	all, err := s.RowLog().ReadRowLog(s.Ctx, s.Conn, dialect.LogQuestion{Since: dialect.LogCursor{Log: first.Cursor.Log, Next: 1}})
+	s.OK(err)
+	var facts []string
+	for name, logged := range tables {
+		if name.Name != table {
+			continue
+		}
+		for _, source := range logged.Sources {
+			facts = append(facts, source.ID+" "+source.Stamp)
+			for _, write := range all.Writes {
+				if write.Source == source.ID {
+					facts = append(facts, fmt.Sprint(write.Source, write.Transaction, write.Newest))
+				}
+			}
+		}
+		return dialect.Digest(facts)
 	}
 	return ""
 }
@@ -153,7 +184,7 @@ func (s *Client) Uncovered(tables ...string) {
 
 // LogTable is the name of the triggers' log.
 func (s *Client) LogTable() string {
-	return s.Pick("freshsql_triggers.freshsql_log", "freshsql_log", "freshsql_log")
+	return s.Pick("freshsql_triggers.freshsql_changes", "freshsql_log", "freshsql_log")
 }
 
 // EachWithTriggers is EachClient with the tables t and u, which have triggers.
