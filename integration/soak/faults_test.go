@@ -40,7 +40,7 @@ var faults = slices.Concat(cuts("commit", "commit"), cuts("a lone write", "updat
 	{name: "provider panics", suits: anywhere, inject: panicInProvider},
 	{name: "schema changes under short deadlines", suits: onServer, inject: migrateInAHurry},
 	besideWrites,
-})
+}, logFaults)
 
 func anywhere(setup) bool    { return true }
 func onServer(s setup) bool  { return s.driver != "sqlite" }
@@ -126,7 +126,11 @@ func lockSignals(ro *round) error {
 }
 
 func dropSignals(ro *round) error {
-	if err := errors.Join(execAll(ro.bare, "drop table "+ro.signalTable()), ro.await(len(ro.progress), 3)); err != nil {
+	drop := "drop table " + ro.signalTable()
+	if logsRows(ro.setup) {
+		drop += " cascade"
+	}
+	if err := errors.Join(execAll(ro.bare, drop), ro.await(len(ro.progress), 3)); err != nil {
 		return err
 	}
 	// An installation gives way to writers that hold its locks.

@@ -3,6 +3,7 @@ package soak
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,6 +43,8 @@ type rig struct {
 	source atomic.Pointer[sql.DB]
 	// writing is locked by a fault to keep the writers out.
 	writing sync.RWMutex
+	// reading is locked by a fault to keep the cached pool's readers out.
+	reading sync.RWMutex
 
 	registers []*register
 	// cells share one table with idleCell, which is never written.
@@ -76,6 +79,11 @@ func newRig(t *testing.T, s setup, primary testdb.Target, reach func() testdb.Ta
 	r.idle = r.newRegister(t, "idle", false)
 	r.makeCells(t)
 	if reach != nil {
+		// A standby can only be given its triggers by the primary.
+		var err error
+		r.app, r.cache, err = s.open(primary, freshsql.Config{}, &r.wired)
+		must(t, err)
+		must(t, errors.Join(r.installTriggers(), r.app.Close()))
 		r.target = reach()
 		r.bare = r.target.Open(t)
 	}
@@ -149,7 +157,7 @@ func (r *rig) lingers() bool {
 }
 
 func (r *rig) installTriggers() error {
-	if r.watch != "triggers" {
+	if r.watch != "triggers" || r.onStandby() {
 		return nil
 	}
 	return r.cache.InstallTriggers(context.Background(), "r0", "r1", "r2", "idle", cellTable)

@@ -143,6 +143,8 @@ func (ro *round) anyRegister(rng *rand.Rand) *register {
 func (ro *round) readCached(ctx context.Context, reg *register, form int) error {
 	totals.operations.Add(1)
 	totals.reads.Add(1)
+	ro.reading.RLock()
+	defer ro.reading.RUnlock()
 	// The pool's own writes show at once, unless their outcome is unknown.
 	var slack time.Duration
 	if reg.shared || ro.fault.breaksCalls {

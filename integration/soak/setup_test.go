@@ -87,7 +87,7 @@ func (s setup) open(target testdb.Target, config freshsql.Config, wired *atomic.
 // signalTable returns the table that the watch reads, if it has one.
 func (s setup) signalTable() string {
 	if s.watch == "triggers" && strings.HasPrefix(s.driver, "p") {
-		return "freshsql_triggers.freshsql_log"
+		return "freshsql_triggers.freshsql_changes"
 	}
 	return map[string]string{"etl": "etl_timestamp", "events": "uet", "triggers": "freshsql_log"}[s.watch]
 }

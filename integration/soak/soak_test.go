@@ -41,7 +41,7 @@ func TestSoak(t *testing.T) {
 	for turn, end := 0, time.Now().Add(*soakTime); time.Now().Before(end); turn++ {
 		switch {
 		case turn%150 == 20:
-			on := setup{driver: pick(s.rng, []string{"pq", "pgx"}), watch: pick(s.rng, []string{"database", "database", "etl", "events"})}
+			on := setup{driver: pick(s.rng, []string{"pq", "pgx"}), watch: pick(s.rng, []string{"database", "triggers", "etl", "events"})}
 			s.subtest("standby/"+on.String(), func(t *testing.T) { playStandby(t, on, s.rng.Uint64()) })
 		case turn%32 == 10:
 			on, f := pick(s.rng, crowdSetups), redisFaults[turn/32%len(redisFaults)]

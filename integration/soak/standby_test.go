@@ -9,6 +9,10 @@ import (
 
 func TestStandby(t *testing.T) { playStandby(t, setup{driver: "pq", watch: "database"}, 1) }
 
+func TestStandbyUnderTriggers(t *testing.T) {
+	playStandby(t, setup{driver: "pgx", watch: "triggers"}, 1)
+}
+
 // playStandby puts the cache on a standby, which lags and then takes over.
 func playStandby(t *testing.T, s setup, seed uint64) {
 	// A cluster of its own, since copying the shared one would take long.
