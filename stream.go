@@ -185,7 +185,7 @@ func (st *stream) stopRecording(verdict bool) {
 func (st *stream) next(rows driver.Rows, dest []driver.Value) error {
 	// Where rows are computed on demand, a transaction that began meanwhile on this
 	// connection shows in them, and may yet be rolled back.
-	if st.isRecording() && st.conn.session.InTransaction() && !st.conn.session.Conn.InTransaction {
+	if st.isRecording() && st.conn.session.InTransaction() && !st.conn.session.Conn.DB.InTransaction {
 		if st.check == nil {
 			st.why = reason.InTransaction
 		}

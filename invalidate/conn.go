@@ -30,9 +30,6 @@ type Conn struct {
 	Reading []catalog.Name
 	// Own is set while the connection serves the cache, and no caller.
 	Own bool
-	// InTransaction is set while it serves a read inside its caller's transaction. Only
-	// the questions of a Kind that is InTransactions are asked there.
-	InTransaction bool
 	// Probe, unless it is nil, takes the place of the question for a snapshot. The
 	// connection then asks by itself, and waits for no other's answer.
 	Probe func(context.Context) (dialect.Snapshot, error)
@@ -94,14 +91,6 @@ func (c *Conn) NotBefore(start clock.Time) clock.Time {
 // SyncAfter gets answers that were asked for after the given time, whatever staleness is allowed.
 func (c *Conn) SyncAfter(ctx context.Context, watches Set, notBefore clock.Time) bool {
 	return c.sync(ctx, watches, Need{BeforeHit, notBefore, notBefore})
-}
-
-// Harmlessly runs f so that its failure cannot abort the caller's transaction.
-func (c *Conn) Harmlessly(ctx context.Context, f func() error) error {
-	if c.InTransaction {
-		return c.DB.WithinSavepoint(ctx, f)
-	}
-	return f()
 }
 
 // SyncCommits has the CommitWatch, if there is one, ask its question now.

@@ -175,7 +175,7 @@ func (p *Poll) join(ctx context.Context, c *Conn, notBefore clock.Time) (r *roun
 		return r, mine, 0
 	}
 	switch wait = r.asked + p.Patience - now; {
-	case !c.InTransaction || p.Offline:
+	case !c.DB.InTransaction || p.Offline:
 	case c.Identity.Pooled: // the other may be waiting for this very server connection
 		wait = 0
 	default:
@@ -189,7 +189,7 @@ func (p *Poll) fitsLocked(ctx context.Context, c *Conn, now clock.Time, left tim
 	switch {
 	case p.Offline:
 		return left >= p.Margin
-	case c.InTransaction && !p.InTransactions:
+	case c.DB.InTransaction && !p.InTransactions:
 		return false
 	case c.Own, c.Server.Private:
 		return true

@@ -75,7 +75,8 @@ type Kind struct {
 	Reports Reports
 	// Variable is set if the tables that it covers can change under one catalog.
 	Variable bool
-	// InTransactions is set if its question cannot change, end or abort a caller's transaction.
+	// InTransactions is set if its question sees the latest commits from inside a caller's
+	// transaction, and is nothing but queries.
 	InTransactions bool
 	// StandbyOnly is set if it was not asked for, and serves only late servers.
 	StandbyOnly bool

@@ -65,7 +65,7 @@ func overEachNetwork(b *testing.B, body func(b *testing.B, target testdb.Target)
 	link, err := proxy.Start(near.Server.Addr)
 	check(b, err)
 	defer func() { check(b, link.Close()) }()
-	link.Delay(time.Millisecond / 2) // each way
+	link.Lag(time.Millisecond)
 	far := near
 	far.DSN = strings.Replace(near.DSN, near.Server.Addr, link.Addr(), 1)
 	b.Run("loopback", func(b *testing.B) { body(b, near) })

@@ -31,7 +31,7 @@ var (
 // TestTenantsAgainstTheBareDriver takes pairs of connections, one cached and one bare,
 // through the same random switches, transactions and requests.
 func TestTenantsAgainstTheBareDriver(t *testing.T) {
-	for _, params := range watches {
+	for i, params := range watches {
 		testdb.Each(t, func(t *testing.T, target testdb.Target) {
 			target = seeded(t, target, params, append(secured,
 				"create table scratch (n int); grant all on scratch to tenant",
@@ -57,7 +57,7 @@ func TestTenantsAgainstTheBareDriver(t *testing.T) {
 				}
 			}
 			require(t, hits[true] > 3 && hits[false] > 3, "too few hits to show anything: %v", hits)
-		}, "postgres")
+		}, []string{"pgx", "pq"}[i])
 	}
 }
 

@@ -52,23 +52,34 @@ func visit(r *rig.Rig, tenant int) (hits int) {
 }
 
 // watches are those under which a transaction hits.
-var watches = []string{"cache_watch=database"}
+var watches = []string{"cache_watch=database", "cache_watch=triggers"}
 
 func TestTenantsTransactionTakesNoMoreRoundTrips(t *testing.T) {
-	for _, params := range watches {
-		t.Run(params, func(t *testing.T) {
-			r, stage := rig.OpenStaged(t, seeded(t, testdb.PGX(t), params, secured...), params)
-			r.App.SetMaxOpenConns(1)
-			visit(r, 1)
-			visit(r, 2)
-			identities := stage.Count("pg_settings")
-			for tenant := 1; tenant <= 2; tenant++ {
-				n := trips(stage, func() { require(t, visit(r, tenant) == 3, "not all hit: %+v", r.Cache.Stats()) })
-				require(t, n == 5, "a SET, three hits and a COMMIT took %d round trips", n)
-			}
-			require(t, visit(r, 3) == 2 && stage.Count("pg_settings") == identities, "a new tenant missed, or had the identity read anew")
-		})
+	r, stage := rig.OpenStaged(t, seeded(t, testdb.PGX(t), "", secured...), "")
+	r.App.SetMaxOpenConns(1)
+	visit(r, 1)
+	visit(r, 2)
+	identities := stage.Count("pg_settings")
+	for tenant := 1; tenant <= 2; tenant++ {
+		n := trips(stage, func() { require(t, visit(r, tenant) == 3, "not all hit: %+v", r.Cache.Stats()) })
+		require(t, n == 5, "a SET, three hits and a COMMIT took %d round trips", n)
 	}
+	require(t, visit(r, 3) == 2 && stage.Count("pg_settings") == identities, "a new tenant missed, or had the identity read anew")
+}
+
+func TestFailedQuestionLeavesTheTransactionAlone(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, target testdb.Target) {
+		r := rig.Open(t, seeded(t, target, watches[1]), watches[1], nil)
+		r.Warm(sumT)
+		tx := begin(r, r.App, "savepoint freshsql", "set local app.tenant = '1'")
+		r.Agree(tx, r.Out, sumT)
+		require(t, r.Agree(tx, r.Out, sumT), "no hit: %+v", r.Cache.Stats())
+		r.Exec(r.Out, "alter schema freshsql_triggers rename to gone")
+		r.Live(tx, sumT)
+		var tenant string
+		r.Check(tx.QueryRow("select current_setting('app.' || 'tenant')").Scan(&tenant))
+		require(t, tenant == "1", "the transaction was rolled back")
+	}, "postgres")
 }
 
 func TestSwitchingTenantsTakesNoMoreRoundTrips(t *testing.T) {

@@ -18,6 +18,9 @@ type Conn struct {
 	Driver
 	// Limit, unless it is zero, is how long the server should let a watch's question run.
 	Limit time.Duration
+	// InTransaction is set while the connection serves a read inside its caller's
+	// transaction. Each query then goes under a savepoint, and nothing else is sent.
+	InTransaction bool
 }
 
 // LimitMillis returns Limit for a setting in milliseconds.
@@ -39,6 +42,9 @@ func (c Conn) RowsAffected(ctx context.Context, text string) (int64, error) {
 }
 
 func (c Conn) exec(ctx context.Context, text string, args []driver.NamedValue) (result driver.Result, err error) {
+	if c.InTransaction {
+		return nil, errInTransaction
+	}
 	if execer, ok := c.Real.(driver.ExecerContext); ok {
 		if result, err = execer.ExecContext(ctx, text, args); !errors.Is(err, driver.ErrSkip) {
 			return result, err
@@ -63,6 +69,9 @@ func (c Conn) Query(ctx context.Context, text string, args ...string) ([][]strin
 
 // QueryValues is Query for arguments that the driver has accepted.
 func (c Conn) QueryValues(ctx context.Context, text string, args []driver.NamedValue) (all [][]string, err error) {
+	if c.InTransaction {
+		return c.queryUnderSavepoint(ctx, text, args)
+	}
 	err = c.query(ctx, text, args, func(rows driver.Rows, err error) error {
 		all, err = ReadRows(rows, err)
 		return err
@@ -83,6 +92,9 @@ func (c Conn) ColumnNames(ctx context.Context, text string) (names []string, err
 }
 
 func (c Conn) query(ctx context.Context, text string, args []driver.NamedValue, read func(driver.Rows, error) error) error {
+	if c.InTransaction {
+		return errInTransaction
+	}
 	if queryer, ok := c.Real.(driver.QueryerContext); ok {
 		if err := read(queryer.QueryContext(ctx, text, args)); !errors.Is(err, driver.ErrSkip) {
 			return err

@@ -6,8 +6,7 @@ import (
 )
 
 // A Prober follows one connection from the time that its identity was read, by questions
-// that cost a fraction of reading it anew. They are safe inside a caller's transaction:
-// one that is not known to succeed goes under a savepoint.
+// that cost a fraction of reading it anew.
 type Prober interface {
 	// Kind says how a setting, named in lower case, shows in the identity.
 	Kind(setting string) SettingKind
@@ -20,8 +19,7 @@ type Prober interface {
 // A ProbeQuestion names settings, which must be plain words and dots.
 type ProbeQuestion struct {
 	// Named go into Identity.Named. Local are Listed ones that the transaction has changed.
-	Named, Local  []string
-	InTransaction bool
+	Named, Local []string
 }
 
 // ErrApart is a Prober's answer in a transaction that does not see what others would: it
@@ -45,13 +43,3 @@ const (
 	// Moving changes by itself.
 	Moving
 )
-
-// WithinSavepoint runs f inside the caller's transaction, and undoes all that it did,
-// a failure included.
-func (c Conn) WithinSavepoint(ctx context.Context, f func() error) (err error) {
-	if err := c.Exec(ctx, "savepoint freshsql"); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, c.Restore(ctx, "rollback to freshsql; release freshsql")) }()
-	return f()
-}

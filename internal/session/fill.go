@@ -33,7 +33,7 @@ func (s *Session) PrepareFill(ctx context.Context, r *Read) reason.Reason {
 // timeout counts as a deadline, since a run that meets it leaves the waiter with nothing.
 // A transaction never waits, since that run may be queued behind its locks.
 func (s *Session) WaitAllowance(r *Read) clock.Allowance {
-	if s.Conn.InTransaction {
+	if s.Conn.DB.InTransaction {
 		return clock.Spent
 	}
 	if timeout := s.Conn.Identity.Timeout; timeout > 0 {

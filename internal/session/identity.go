@@ -169,9 +169,8 @@ func (s *Session) WithinIdentity(ctx context.Context, f func()) {
 		s.identity.changed = err != nil || !id.Equal(&s.Conn.Identity, s.named.keyed...)
 		return !s.identity.changed
 	}
-	if s.Conn.InTransaction {
-		shown := false
-		if s.Conn.DB.WithinSavepoint(ctx, func() error { shown = same(); return nil }) == nil && shown {
+	if s.Conn.DB.InTransaction {
+		if same() {
 			f()
 		}
 		return

@@ -161,7 +161,7 @@ func (s *Session) mayHoldLock(ctx context.Context, r *Read) bool {
 	if !n.lockUnsure && len(n.locks) == 0 {
 		return false
 	}
-	if s.Conn.InTransaction { // it makes a check of its own, but cannot ask about locks
+	if s.Conn.DB.InTransaction { // it makes a check of its own, but cannot ask about locks
 		return !m.Notices(invalidate.AllCommits)
 	}
 	if m.Notices(invalidate.AllCommits) && m.MaxStaleness == 0 && r.MaxAge == 0 {

@@ -102,7 +102,7 @@ func (s *Session) PlanRead(ctx context.Context, r *Read) reason.Reason {
 	}
 	s.Conn.Reading = r.Plan.Tables
 	why := s.refusal(ctx, r)
-	if why == reason.None && s.Conn.InTransaction && !s.suitsTransaction(r.Plan) {
+	if why == reason.None && s.Conn.DB.InTransaction && !s.suitsTransaction(r.Plan) {
 		return reason.InTransaction
 	}
 	return why

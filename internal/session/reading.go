@@ -94,7 +94,7 @@ func (s *Session) planInTransaction(ctx context.Context, r *Read) reason.Reason 
 	if t.unused = false; s.identity.changed || s.identity.changedUnseen || c.Outdated() || c.Catalog() == nil {
 		return reason.InTransaction
 	}
-	c.InTransaction, c.Since, c.Probe = true, r.Start, s.check
+	c.DB.InTransaction, c.Since, c.Probe = true, r.Start, s.check
 	// The plan may be of the identity before a switch. It still shows most reads that are worth no question.
 	if why := s.refusal(ctx, r); why != reason.None && why != reason.UnknownName && why != reason.Unwatched && !r.Plan.Secured {
 		return why

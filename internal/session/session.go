@@ -79,7 +79,7 @@ func (s *Session) Begin(ctx context.Context, start clock.Time) {
 		s.use(s.source.Monitor())
 	}
 	s.allow(ctx, start, 0)
-	s.Conn.Since, s.Conn.InTransaction, s.Conn.Probe = 0, false, nil
+	s.Conn.Since, s.Conn.DB.InTransaction, s.Conn.Probe = 0, false, nil
 	s.settle()
 	if !s.trusted || s.Conn.Identity.Borrowed {
 		s.identity.changedUnseen, s.identity.namedUnseen = true, true

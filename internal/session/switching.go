@@ -118,7 +118,7 @@ func (s *Session) customNames() []string {
 // probe brings the identity up to date after a switch, and reports whether it could.
 func (s *Session) probe(ctx context.Context) bool {
 	c := &s.Conn
-	q := dialect.ProbeQuestion{Named: s.customNames(), Local: s.switching.local, InTransaction: c.InTransaction}
+	q := dialect.ProbeQuestion{Named: s.customNames(), Local: s.switching.local}
 	id, usual := c.Identity, c.Probe
 	var asked, answered bool
 	c.Probe = func(ctx context.Context) (dialect.Snapshot, error) {
@@ -134,7 +134,7 @@ func (s *Session) probe(ctx context.Context) bool {
 		return false
 	}
 	// No statement accounts for a difference, so nothing says whether it ends with the transaction.
-	if with := id; c.InTransaction && !s.switching.active {
+	if with := id; c.DB.InTransaction && !s.switching.active {
 		if s.withCustom(&with); !with.Equal(&c.Identity, q.Named...) {
 			s.beginSwitch(true)
 		}
@@ -149,7 +149,7 @@ func (s *Session) probeError(err error) error {
 		return nil
 	}
 	s.named.failed(err, s.Conn.Identity.Named)
-	if s.reading.closed = true; s.Conn.InTransaction && dialect.Forbidden(err) {
+	if s.reading.closed = true; s.Conn.DB.InTransaction && dialect.Forbidden(err) {
 		s.reading.retryAt = clock.Now() + forbiddenPause
 	}
 	return invalidate.ErrInconclusive

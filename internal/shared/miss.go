@@ -50,7 +50,7 @@ func (t *Tier) Fetch(ctx context.Context, m *Miss, s *session.Session, r *sessio
 	awaited := false
 	if p := t.proofOf(s, r, m.board); p != nil {
 		l := &lease{tier: t, session: s, key: m.key, fill: f, allowance: s.WaitAllowance(r), header: Header{Token: rand.Uint64(), Evidence: p.Evidence}}
-		if s.Conn.InTransaction { // it may talk to the store, but waits for no lease
+		if s.Conn.DB.InTransaction { // it may talk to the store, but waits for no lease
 			l.allowance, l.waits = s.Conn.Allowance, maxWaits
 		}
 		hit, awaited = l.fetch(ctx, p, m, r, request)

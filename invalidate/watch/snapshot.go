@@ -90,11 +90,7 @@ func statusesOf(ctx context.Context, c *invalidate.Conn, ids []uint64, asked clo
 	if len(ids) == 0 || c.Allowance.Left() < clock.Now()-asked {
 		return statuses, nil
 	}
-	var list []dialect.Status
-	err := c.Harmlessly(ctx, func() (err error) {
-		list, err = c.Server.Monitor().Dialect.(dialect.Snapshotter).Statuses(ctx, c.DB, ids)
-		return err
-	})
+	list, err := c.Server.Monitor().Dialect.(dialect.Snapshotter).Statuses(ctx, c.DB, ids)
 	if dialect.Interrupted(err) {
 		return nil, err
 	}

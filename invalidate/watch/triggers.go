@@ -38,7 +38,7 @@ type triggerWatch struct {
 var triggersCause = &invalidate.Cause{Name: Triggers}
 
 func triggersKind(_ Settings, d dialect.Dialect) (invalidate.Kind, bool) {
-	kind := invalidate.Kind{Cause: triggersCause, Reports: invalidate.AllWrites, Variable: true,
+	kind := invalidate.Kind{Cause: triggersCause, Reports: invalidate.AllWrites, Variable: true, InTransactions: true,
 		New: func(_ *invalidate.Conn, b *invalidate.Base) invalidate.Watch { return &triggerWatch{Base: b} },
 	}
 	if d.Traits().DatabasesAreSchemas { // each then has a log of its own

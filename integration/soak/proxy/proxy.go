@@ -19,6 +19,7 @@ type Proxy struct {
 	trap     atomic.Pointer[trap]
 	jitter   atomic.Int64
 	delay    atomic.Int64
+	lag      atomic.Int64
 
 	mu     sync.Mutex
 	links  map[*link]struct{}
@@ -73,6 +74,9 @@ func (p *Proxy) Jitter(limit time.Duration) { p.jitter.Store(int64(limit)) }
 
 // Delay holds every message, either way, for so long. Zero turns that off.
 func (p *Proxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
+
+// Lag holds every request for so long, and no answer. Zero turns that off.
+func (p *Proxy) Lag(d time.Duration) { p.lag.Store(int64(d)) }
 
 func (p *Proxy) dawdle() {
 	time.Sleep(time.Duration(p.delay.Load()))
@@ -174,6 +178,7 @@ func (p *Proxy) relay(to, from net.Conn, taken func([]byte) bool) {
 }
 
 func (p *Proxy) spring(l *link, data []byte) bool {
+	time.Sleep(time.Duration(p.lag.Load()))
 	t := p.trap.Load()
 	if t == nil || !bytes.Contains(bytes.ToLower(data), t.text) || !p.trap.CompareAndSwap(t, nil) {
 		return false

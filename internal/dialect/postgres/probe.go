@@ -120,7 +120,7 @@ func (p *prober) Probe(ctx context.Context, c dialect.Conn, id *dialect.Identity
 	if names := slices.Concat(q.Named, q.Local); p.probe == "" || !slices.Equal(names, p.names) {
 		p.probe, p.names = p.check+", "+probedSQL(harmlessPathSQL, names), names
 	}
-	row, err := p.ask(ctx, c, p.probe, 3, q.InTransaction)
+	row, err := p.ask(ctx, c, p.probe, 3)
 	if err == nil {
 		err = p.apply(id, row[2], q)
 	}
@@ -128,7 +128,7 @@ func (p *prober) Probe(ctx context.Context, c dialect.Conn, id *dialect.Identity
 }
 
 func (p *prober) Check(ctx context.Context, c dialect.Conn, id *dialect.Identity) (dialect.Snapshot, error) {
-	row, err := p.ask(ctx, c, p.check, 2, true)
+	row, err := p.ask(ctx, c, p.check, 2)
 	return snapshotOf(row, id, err)
 }
 
@@ -156,17 +156,13 @@ func snapshotOf(row []string, id *dialect.Identity, err error) (dialect.Snapshot
 	return snapshot, err
 }
 
-func (p *prober) ask(ctx context.Context, c dialect.Conn, text string, columns int, inTransaction bool) (row []string, err error) {
+// ask spares pgx the savepoint for a question that is known to succeed, since only then
+// can that be a prepared statement.
+func (p *prober) ask(ctx context.Context, c dialect.Conn, text string, columns int) ([]string, error) {
 	const most = 8
-	send := func() (err error) {
-		row, err = c.Row(ctx, columns, text)
-		return err
-	}
-	if inTransaction && (p.restricted || !p.answered[text]) {
-		err = c.WithinSavepoint(ctx, send)
-	} else {
-		err = send()
-	}
+	inTransaction := c.InTransaction
+	c.InTransaction = inTransaction && (!c.PGX || p.restricted || !p.answered[text])
+	row, err := c.Row(ctx, columns, text)
 	if err != nil || len(p.answered) > most {
 		clear(p.answered)
 	}

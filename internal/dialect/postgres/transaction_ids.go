@@ -19,7 +19,7 @@ func (database) Statuses(ctx context.Context, c dialect.Conn, ids []uint64) ([]d
 	}
 	array := "{" + string(list[min(1, len(list)):]) + "}"
 	operand, args := "'"+array+"'", []string(nil)
-	if c.PGX {
+	if c.PGX && !c.InTransaction {
 		operand, args = "$1", []string{array}
 	}
 	letters, err := c.Value(ctx, fmt.Sprintf(query, operand), args...)
