@@ -58,3 +58,16 @@ func TestRedisCostsNoSparedResult(t *testing.T) {
 	other.Miss(byKey, 2)
 	writer.Fresh(byKey, 2)
 }
+
+func TestArgumentThatAnotherPlaceCuts(t *testing.T) {
+	long := strings.Repeat("n", 70)
+	for _, c := range []struct{ column, argument, stored string }{
+		{"letter", "abc", "a"}, {"letter", `\141`, "a"}, {"label", long, long[:63]},
+	} {
+		r := rig.New(t, testdb.Postgres(t), "", `create table cut (letter "char", label name, body text)`)
+		query := "select count(*) from cut where " + c.column + " = $1 and body = $1"
+		r.Warm(query, c.argument)
+		r.Exec(r.App, fmt.Sprintf("insert into cut (%s, body) values ('%s', '%[2]s')", c.column, c.stored))
+		r.Miss(query, c.argument)
+	}
+}

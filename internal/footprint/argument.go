@@ -6,7 +6,9 @@ import (
 	"reflect"
 	"strings"
 	"time"
+	"unicode/utf8"
 
+	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/parser"
 )
 
@@ -64,6 +66,10 @@ func (c conversion) appendValue(spans []Span, value any) ([]Span, bool) {
 	}
 	c.loose = c.loose || loose
 	span, ok := c.span(value)
+	if text, _ := value.(string); c.loose && len(text) > 1 && c.dialect == parser.Postgres && c.column.Type == catalog.Text {
+		// The type "char" keeps one byte, and has escapes for those outside ASCII.
+		spans, ok = append(spans, textSpan(text[:1])), ok && text[0] != '\\' && text[0] < utf8.RuneSelf
+	}
 	return append(spans, span), ok
 }
 
