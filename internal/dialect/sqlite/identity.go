@@ -79,7 +79,7 @@ func addFunctions(ctx context.Context, c dialect.Conn, id *dialect.Identity) err
 	id.Application.Arguments = map[string][]int{}
 	for _, f := range functions {
 		name := parser.Fold(parser.SQLite, f[0])
-		if f[1] == "1" || isBuiltIn(name, f[5]) {
+		if f[1] == "1" || isBuiltIn(ctx, c, name, f[4], f[5]) {
 			continue
 		}
 		args, err := strconv.Atoi(f[4])
@@ -104,11 +104,19 @@ func addFunctions(ctx context.Context, c dialect.Conn, id *dialect.Identity) err
 
 // isBuiltIn knows the functions that SQLite registers as a program would:
 // Geopoly's, and LIKE after pragma case_sensitive_like. It marks them innocuous.
-func isBuiltIn(name, flags string) bool {
-	const innocuous = 0x200000
+func isBuiltIn(ctx context.Context, c dialect.Conn, name, args, flags string) bool {
+	const innocuous, deterministic = 0x200000, 0x800
 	bits, _ := strconv.Atoi(flags)
-	return name == "like" && bits == innocuous || strings.HasPrefix(name, "geopoly_") && bits&innocuous != 0
+	if like := likeForms[args]; name == "like" && bits == innocuous && like != "" {
+		// The planner turns only its own LIKE into a range.
+		plan, err := c.Query(ctx, "explain query plan select 1 from sqlite_master where rowid "+like)
+		return err == nil && len(plan) == 1 && strings.HasPrefix(plan[0][len(plan[0])-1], "SEARCH")
+	}
+	return strings.HasPrefix(name, "geopoly_") && bits == innocuous|deterministic
 }
+
+// likeForms is keyed by the number of arguments.
+var likeForms = map[string]string{"2": "like 'a%'", "3": "like 'a%' escape '!'"}
 
 func (database) Instance(context.Context, dialect.Conn) (string, error) { return dialect.HostID() }
 
