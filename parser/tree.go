@@ -15,6 +15,8 @@ type Expr struct {
 	Quoted bool
 	// Sized is set for a cast to a type with a length, which may cut a text.
 	Sized bool
+	// Assigns is set for an = that stands where PL/pgSQL assigns with it, and for the IN of a loop.
+	Assigns bool
 	// Qualifier stands before the dot of a name or a call.
 	Qualifier, Text string
 	Args            []*Expr

@@ -26,11 +26,12 @@ var (
 	standardSeparators = setOf("by for both leading trailing")
 	frameUnits         = setOf("rows range groups")
 	// typesOfLiterals may stand before a string.
-	typesOfLiterals = setOf("date time timetz timestamp timestamptz")
-	odbcTypes       = map[string]string{"d": "date", "t": "time", "ts": "timestamp"}
-	intervalUnits   = setOf("microsecond second minute hour day week month quarter year")
-	whenOrSemicolon = setOf("when ;")
-	endsCase        = setOf("when then else end ;")
+	typesOfLiterals  = setOf("date time timetz timestamp timestamptz")
+	odbcTypes        = map[string]string{"d": "date", "t": "time", "ts": "timestamp"}
+	intervalUnits    = setOf("microsecond second minute hour day week month quarter year")
+	beforeAssignment = setOf("; begin then else loop for")
+	whenOrSemicolon  = setOf("when ;")
+	endsCase         = setOf("when then else end ;")
 )
 
 func operator(symbol string, args ...*Expr) *Expr {
@@ -70,6 +71,7 @@ func (p *treeParser) expr(above int) *Expr {
 			continue
 		default:
 			left = operator(symbol, args...)
+			left.Assigns = p.dialect == Postgres && symbol == "=" && len(args) == 2 && beforeAssignment[p.ts.word(first-1)]
 		}
 		left.from, left.to = first, p.i
 		p.descend()
@@ -284,8 +286,12 @@ func (p *treeParser) named() *Expr {
 		return p.choice()
 	case word == "interval" && (p.dialect == MySQL || next.kind == tokenString):
 		return p.interval()
+	case p.dialect == Postgres && p.accept("return", "query"):
+		return &Expr{Kind: ConstantExpr}
 	case word == "return" && p.dialect != SQLite && p.ts.word(p.i+1) != ";":
-		p.i++
+		if p.i++; p.dialect == Postgres && p.accept("next") && p.word() == ";" {
+			return &Expr{Kind: ConstantExpr}
+		}
 		return &Expr{Kind: CallExpr, Text: word, Args: []*Expr{p.expr(0)}}
 	case word == "array" && next.text == "[", word == "binary" && p.dialect == MySQL,
 		next.kind == tokenString && (word == "n" || strings.HasPrefix(word, "_")):

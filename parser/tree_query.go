@@ -96,7 +96,11 @@ func (p *treeParser) arm(q *Query) {
 		case p.accept("into"):
 			p.accept("strict")
 			for more := true; more; more = p.accept(",") {
-				s.Into = append(s.Into, p.name())
+				name := p.name()
+				for p.accept(".") {
+					name += "." + p.name()
+				}
+				s.Into = append(s.Into, name)
 			}
 			if s.Items == nil { // PL/pgSQL's SELECT INTO x a FROM t
 				p.items(s)

@@ -149,6 +149,13 @@ type Function struct {
 	NoField bool
 	// OwnZone is set if it runs with a time zone, or a style of dates, of its own.
 	OwnZone bool
+	// RiskyTime is set if it takes or returns a type whose conversions read the
+	// clock: PostgreSQL's timetz, or MySQL's TIME.
+	RiskyTime bool
+	// Parameters holds the type of each that has a name, and Result that of the result,
+	// in PostgreSQL. A domain has its base type, and an array that of its elements.
+	Parameters map[string]string
+	Result     string
 }
 
 // An Operator calls a function that the statement does not name.
@@ -162,4 +169,6 @@ type Type struct {
 	Name        Name
 	Expressions []string
 	Calls       []Name
+	// HasTimeTZ is set if timetz is among the types that it is made of.
+	HasTimeTZ bool
 }

@@ -127,6 +127,11 @@ func (a *analysis) run(f *Function, args uint8, s scope) {
 	if !a.first(visit{function: f, as: asCall}) {
 		return
 	}
+	if f.RiskyTime && a.dialect == parser.MySQL {
+		a.addSteps(parser.Today)
+	} else if f.RiskyTime {
+		a.refuse(Unstable, f.Name.String())
+	}
 	inner := s.inside("function", f.Name)
 	for _, t := range f.Types {
 		a.word(parser.Mention{Name: t.Name}, inner)

@@ -50,6 +50,7 @@ func (a *analysis) findHiddenClocks(text string, o Options) {
 			t.traced[a.masked(policy)] = t.walk(t.tree(policy), row)
 		}
 	}
+	t.unnamedCalls()
 	for _, body := range a.followed {
 		if t.traced[body] == nil {
 			t.invoke(&Function{Body: body}, untracedValue)
@@ -127,6 +128,9 @@ func (t *tracer) cast(v value, typeName string) value {
 		t.needsOffset(v, timeOfDay|zonelessText|unknownType)
 		t.parsesDate(v)
 	case types == 0: // perhaps a domain over a date or a time
+		if slices.ContainsFunc(t.types[typeName], hasTimeTZ) {
+			return either(t.cast(v, "timetz"), t.ofType(typeName, v))
+		}
 		t.needsOffset(v, timeOfDay)
 		t.parsesDate(v)
 	default:
@@ -135,20 +139,7 @@ func (t *tracer) cast(v value, typeName string) value {
 	return t.ofType(typeName, v)
 }
 
-// assign converts a value to the type of a routine's variable.
-func (t *tracer) assign(target *parser.Expr, v value, in *namespace) {
-	if in.routine == nil || target.Kind != parser.NameExpr {
-		return
-	}
-	if typeName := in.routine.variables[target.Text]; typeClasses[typeName] != 0 {
-		t.cast(v, typeName)
-	} else if t.dialect == parser.MySQL {
-		t.needsDate(value{types: v.types & timeOfDay})
-	}
-}
-
-// parameter returns what a user's function may find in any of its parameters,
-// whose types the catalog does not give.
+// parameter returns what a user's function may find in any of its parameters.
 func (t *tracer) parameter(call *parser.Expr, args []value) value {
 	v := either(args...)
 	if t.dialect == parser.MySQL { // it converts anything to anything
@@ -183,6 +174,8 @@ func (t *tracer) checkCall(e *parser.Expr, args []value, in *namespace) {
 	case len(args) == 0:
 	case t.dialect == parser.MySQL:
 		t.checkMySQLCall(e, args, in)
+	case t.dialect == parser.Postgres && e.Text == "return" && in.routine != nil:
+		t.convert(args[0], in.routine.Result)
 	case t.dialect == parser.Postgres:
 		t.checkPostgresCall(e, args)
 	case e.Text == "timediff":
@@ -240,7 +233,7 @@ func (t *tracer) checkPostgresCall(e *parser.Expr, args []value) {
 	switch name := e.Text; {
 	case name == "timezone":
 		t.needsOffset(args[len(args)-1], timeOfDay|timeWithZone|unknownType)
-	case name == "timetz" && len(args) == 1, name == "date", name == "time", name == "timestamp", name == "timestamptz":
+	case (name == "timetz" || t.types[name] != nil) && len(args) == 1, name == "date", name == "time", name == "timestamp", name == "timestamptz":
 		t.cast(args[0], name)
 	case name == "overlaps", strings.HasPrefix(name, "timetz_"):
 		t.meet(args...)

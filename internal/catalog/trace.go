@@ -82,12 +82,6 @@ type namespace struct {
 	items *rowShape
 }
 
-type routineNames struct {
-	variables map[string]string
-	// parameter stands for any of them, since the catalog does not name them.
-	parameter value
-}
-
 func (n *namespace) inner() *namespace {
 	return &namespace{outer: n, path: n.path, routine: n.routine}
 }
@@ -97,8 +91,8 @@ func (t *tracer) name(e *parser.Expr, in *namespace) value {
 	t.steps += len(in.sources)
 	v, found := in.column(e)
 	if in.routine != nil {
-		if typeName, declared := in.routine.variables[e.Text]; declared && e.Qualifier == "" {
-			return either(v, t.ofType(typeName, untracedValue))
+		if variable, ok := t.variable(e, in.routine); ok {
+			return either(v, variable)
 		}
 	}
 	switch {
@@ -151,6 +145,7 @@ func (t *tracer) query(q *parser.Query, outer *namespace) *rowShape {
 	for _, s := range q.Selects[1:] {
 		result = t.union(result, t.selected(s, in))
 	}
+	t.into(q, result, in)
 	return result
 }
 
@@ -214,9 +209,6 @@ func (t *tracer) selected(s *parser.Select, outer *namespace) *rowShape {
 	}
 	in.items = result
 	t.values(s.Clauses, in)
-	for i, variable := range s.Into {
-		t.assign(&parser.Expr{Kind: parser.NameExpr, Text: variable}, result.at(i), in)
-	}
 	return result
 }
 
@@ -367,7 +359,7 @@ func (t *tracer) invoke(f *Function, parameter value) value {
 	t.active[f]++
 	t.calls++
 	t.traced[t.masked(f.Body)] = openShape(untracedValue)
-	result := t.walk(tree, &namespace{routine: &routineNames{tree.Variables, parameter}}).any()
+	result := t.routine(f, tree, parameter)
 	t.active[f]--
 	t.calls--
 	return result

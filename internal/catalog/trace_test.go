@@ -40,7 +40,9 @@ func FuzzTrace(f *testing.F) {
 		for _, name := range []string{"postgres", "mysql", "sqlite"} {
 			x := all[name]
 			a := &analysis{Catalog: x.catalog, Effects: &Effects{}, dialect: x.options.Syntax.Dialect}
-			newTracer(a).walk(parser.ParseTree(text, x.options.Syntax), &namespace{routine: &routineNames{}})
+			if tree := parser.ParseTree(text, x.options.Syntax); tree != nil {
+				newTracer(a).routine(&Function{Body: text}, tree, value{})
+			}
 		}
 	})
 }

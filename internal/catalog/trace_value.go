@@ -184,7 +184,7 @@ func (t *tracer) operated(e *parser.Expr, args []value, in *namespace) value {
 		t.assign(e.Args[0], args[1], in)
 		return args[1]
 	case "=":
-		if t.meet(args...); len(args) == 2 && t.dialect == parser.Postgres { // PL/pgSQL also assigns with it
+		if t.meet(args...); e.Assigns {
 			t.assign(e.Args[0], args[1], in)
 		}
 	case "||":
@@ -239,7 +239,7 @@ func (t *tracer) called(e *parser.Expr, args []value, in *namespace) value {
 				result = value{}
 			}
 			own = true
-			result = either(result, t.invoke(f, t.parameter(e, args)), value{types: unknownType})
+			result = either(result, returned(f, t.invoke(f, t.parameter(e, args))))
 		}
 	}
 	return result

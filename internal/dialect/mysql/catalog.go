@@ -88,6 +88,9 @@ func (l *loader) load(ctx context.Context, c dialect.Conn) error {
 	if err := l.loadPrograms(ctx, c); err != nil {
 		return err
 	}
+	if err := l.markTimes(ctx, c); err != nil {
+		return err
+	}
 	grants, err := c.Query(ctx, "show grants")
 	l.hideUnseen(parseGrants(grants))
 	return err

@@ -45,6 +45,23 @@ func (l *loader) addRoutine(row []string) {
 	}})
 }
 
+// markTimes finds the routines that take or return a TIME, or a type of MariaDB's that may stand for one.
+func (l *loader) markTimes(ctx context.Context, c dialect.Conn) error {
+	if l.def.Functions == nil {
+		return nil
+	}
+	rows, err := c.Query(ctx, "select specific_schema, specific_name from information_schema.parameters"+
+		inUserSchema("specific_schema")+" and lower(data_type) regexp '^(time$|row|type)'")
+	timed := map[catalog.Name]bool{}
+	for _, row := range rows {
+		timed[introspect.NameAt(row, 0)] = true
+	}
+	for i := range l.def.Functions {
+		l.def.Functions[i].RiskyTime = timed[l.def.Functions[i].Name]
+	}
+	return err
+}
+
 func (l *loader) loadPrograms(ctx context.Context, c dialect.Conn) error {
 	var statements []string
 	for _, p := range l.programs {

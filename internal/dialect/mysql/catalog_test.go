@@ -128,7 +128,7 @@ func TestMariaDBCatalogRoundTrips(t *testing.T) {
 	}
 	in.Await(dialecttest.OldEnough)
 	var s dialecttest.Schema
-	counter.AtMost(t, 8, "the catalog", func() { s = in.Load() })
+	counter.AtMost(t, 9, "the catalog", func() { s = in.Load() })
 	dialecttest.WantSame(t, "a body", s.Overloads("p7")[0].Body, "select 'it''s 7'")
 	counter.AtMost(t, 10, "the fingerprint after DDL", func() { in.Fingerprint() })
 	counter.AtMost(t, 3, "the fingerprint", func() { in.Fingerprint() })

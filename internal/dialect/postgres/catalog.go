@@ -18,11 +18,12 @@ import (
 // Definition Partial.
 func (database) Definition(ctx context.Context, c dialect.Conn) (catalog.Definition, error) {
 	l := loader{
-		relations: map[string]*catalog.Relation{},
-		functions: map[string]*catalog.Function{},
-		types:     map[string]*typeInfo{},
-		fields:    map[string][]string{},
-		names:     introspect.NamePool{},
+		relations:  map[string]*catalog.Relation{},
+		functions:  map[string]*catalog.Function{},
+		types:      map[string]*typeInfo{},
+		fields:     map[string][]string{},
+		signatures: map[*catalog.Function][]*typeInfo{},
+		names:      introspect.NamePool{},
 	}
 	l.def.Syntax.Dialect = parser.Postgres
 	l.def.References = map[catalog.Name][]catalog.Name{}
@@ -39,6 +40,8 @@ type loader struct {
 	relations map[string]*catalog.Relation
 	functions map[string]*catalog.Function
 	types     map[string]*typeInfo
+	// signatures lists the types that each user's function takes and returns.
+	signatures map[*catalog.Function][]*typeInfo
 	// standardBodies is set if a function has a body that the server must print.
 	standardBodies bool
 	// bytewiseKeys is set if every collation is deterministic. The fingerprint does not follow indexes.
@@ -239,11 +242,11 @@ func (l *loader) addFunctions(rows [][]string) {
 		if defaults := row[6]; defaults != "" {
 			// An overload of their own: the caller evaluates them, even for an IMMUTABLE function in C.
 			l.def.Functions = append(l.def.Functions, catalog.Function{
-				Name: f.Name, Volatility: catalog.Stable, Body: "select " + defaults, NoField: f.NoField,
+				Name: f.Name, Volatility: catalog.Stable, Body: "select " + defaults, NoField: f.NoField, Result: "void",
 			})
 		}
 		if body := settersOf(row[9]); body != "" {
-			l.def.Functions = append(l.def.Functions, catalog.Function{Name: f.Name, Body: body, NoField: f.NoField})
+			l.def.Functions = append(l.def.Functions, catalog.Function{Name: f.Name, Body: body, NoField: f.NoField, Result: "void"})
 		}
 		l.def.Syntax.Unsure = l.def.Syntax.Unsure || row[7] == "true"
 	}

@@ -12,7 +12,7 @@ var selectColumns = introspect.Select("pg_attribute where attrelid >= 16384 and 
 	"attcollation <> all (array(select oid from pg_collation where not collisdeterministic))", "attgenerated", "attidentity")
 
 func (l *loader) addColumn(row []string) {
-	if t := l.types[row[2]]; t != nil && !t.builtIn {
+	if t := l.types[row[2]]; t != nil && (!t.builtIn || t.HasTimeTZ) {
 		l.fields[row[0]] = appendNew(l.fields[row[0]], row[2:3])
 	}
 	r := l.relations[row[0]]

@@ -49,11 +49,12 @@ func checkPostgresTriggers(t *testing.T, s dialecttest.Schema) {
 }
 
 func checkPostgresFunctions(t *testing.T, s dialecttest.Schema) {
-	dialecttest.WantSame(t, "note", s.Overloads("note"), []catalog.Function{{Name: s.Name("note"), Body: "update t set v = n returning v"}})
+	dialecttest.WantSame(t, "note", s.Overloads("note"), []catalog.Function{
+		{Name: s.Name("note"), Body: "update t set v = n returning v", Parameters: map[string]string{"n": "int4"}, Result: "int4"}})
 	dialecttest.WantMention(t, "FROM public.t", s.Overloads("standard")[0].Body)
 	dialecttest.WantSame(t, "a function in C", s.Overloads("outside"), []catalog.Function{
-		{Name: s.Name("outside"), Volatility: catalog.Immutable},
-		{Name: s.Name("outside"), Volatility: catalog.Stable, Body: "select now()"}})
+		{Name: s.Name("outside"), Volatility: catalog.Immutable, Parameters: map[string]string{"at": "timestamptz"}, Result: "text"},
+		{Name: s.Name("outside"), Volatility: catalog.Stable, Body: "select now()", Result: "void"}})
 	dialecttest.WantSame(t, "an aggregate", s.Overloads("total")[0].Calls, []catalog.Name{s.Name("plus")})
 	dialecttest.WantSame(t, "operators", s.Operators, []catalog.Operator{{Symbol: "<+>", Function: s.Name("plus")}})
 	for name, volatility := range map[string]catalog.Volatility{
@@ -128,7 +129,7 @@ func TestPostgresLockHidesOnlyWhatNeedsIt(t *testing.T) {
 		dialecttest.WantSame(t, "a policy", s.Relation("secret").Kind, catalog.Foreign)
 		dialecttest.WantSame(t, "a WHEN clause", s.Relation("p1").Triggers[1], catalog.Trigger{On: catalog.Update, KeepsRow: true})
 		dialecttest.WantSame(t, "a rule", s.Relation("ruled").Triggers, []catalog.Trigger{{On: catalog.Delete, Rule: true}})
-		dialecttest.WantSame(t, "a body", s.Overloads("standard"), []catalog.Function{{Name: s.Name("standard"), NoField: true}})
+		dialecttest.WantSame(t, "a body", s.Overloads("standard"), []catalog.Function{{Name: s.Name("standard"), NoField: true, Result: "int8"}})
 		locker.Exec("rollback")
 		dialecttest.WantSame(t, "partial afterwards", in.Load().Partial, false)
 	}, "postgres")

@@ -31,6 +31,7 @@ func (l *loader) addType(row []string) {
 	t := &typeInfo{Type: catalog.Type{Name: introspect.NameAt(row, 1)}, parts: []string{row[3], row[4]}, relation: row[5]}
 	t.builtIn, t.array = row[7] == "true", row[4] != "0"
 	t.kind, t.modifier = row[8], row[9]
+	t.HasTimeTZ = row[0] == "1266" || row[3] == "1266" || row[4] == "1266"
 	if row[6] != "" {
 		t.defaults = []string{row[6]}
 	}
@@ -76,14 +77,47 @@ func (l *loader) addCast(row []string) {
 	}
 }
 
-var selectSignatures = introspect.Select(`(select distinct oid, part
-	from pg_proc, unnest(coalesce(proallargtypes, proargtypes::oid[]) || prorettype) part
-	where oid >= 16384 and part >= 16384 order by 1, 2) parts`, "oid", "part")
+var selectSignatures = introspect.Select(`(select oid, part, name, place = 1 as result
+	from pg_proc, unnest(prorettype || coalesce(proallargtypes, proargtypes::oid[]), ''::text || proargnames)
+		with ordinality p (part, name, place)
+	where oid >= 16384 order by oid, place) parts`, "oid", "part", "name", "result")
 
 func (l *loader) addSignature(row []string) {
-	if f, t := l.functions[row[0]], l.types[row[1]]; f != nil && t != nil {
-		f.Types = append(f.Types, t.Name)
+	f, t := l.functions[row[0]], l.types[row[1]]
+	if f == nil || t == nil {
+		return
 	}
+	if !t.builtIn {
+		f.Types = appendNew(f.Types, []catalog.Name{t.Name})
+	}
+	l.signatures[f] = append(l.signatures[f], t)
+	switch result := row[3] == "true"; {
+	case result && t.kind == "c": // its fields must match without conversion
+		f.Result = "record"
+	case result:
+		f.Result = l.baseName(t)
+	case row[2] != "":
+		if f.Parameters == nil {
+			f.Parameters = map[string]string{}
+		}
+		f.Parameters[row[2]] = l.baseName(t)
+	}
+}
+
+// baseName looks through domains and arrays. It is empty for a user's row or range.
+func (l *loader) baseName(t *typeInfo) string {
+	for _, oid := range t.parts[:2] {
+		if part := l.types[oid]; part != nil && t.Name.Name != "name" {
+			return l.baseName(part)
+		}
+	}
+	switch {
+	case t.kind == "e":
+		return "text"
+	case t.builtIn, t.kind == "b":
+		return t.Name.Name
+	}
+	return ""
 }
 
 // propagateTypes gives each type the code of the types that it is made of, and
@@ -92,6 +126,9 @@ func (l *loader) propagateTypes() {
 	done := map[string]bool{}
 	for oid := range l.types {
 		l.gather(oid, done)
+	}
+	for f, types := range l.signatures {
+		f.RiskyTime = slices.ContainsFunc(types, func(t *typeInfo) bool { return t.HasTimeTZ })
 	}
 	for oid, r := range l.relations {
 		for _, field := range l.fields[oid] {
@@ -105,7 +142,7 @@ func (l *loader) propagateTypes() {
 	for _, t := range l.types {
 		// Each table brings a row type and an array type, and few of them run code.
 		implied := t.array || l.relations[t.relation] != nil
-		if !t.builtIn && (!implied || len(t.Expressions)+len(t.Calls) > 0) {
+		if !t.builtIn && (!implied || t.HasTimeTZ || len(t.Expressions)+len(t.Calls) > 0) {
 			l.def.Types = append(l.def.Types, t.Type)
 		}
 	}
@@ -124,6 +161,7 @@ func (l *loader) gather(oid string, done map[string]bool) *typeInfo {
 		if part := l.gather(partOID, done); part != nil {
 			t.Expressions = appendNew(t.Expressions, part.Expressions)
 			t.Calls = appendNew(t.Calls, part.Calls)
+			t.HasTimeTZ = t.HasTimeTZ || part.HasTimeTZ
 			t.defaults = appendNew(t.defaults, part.defaults)
 		}
 	}
