@@ -61,7 +61,7 @@ func (signals) ReadRowLog(ctx context.Context, c dialect.Conn, q dialect.LogQues
 	array := func(items []string) string { return "{" + strings.Join(items, ",") + "}" }
 	args := []string{q.Server, q.Since.Log, strconv.FormatInt(q.Since.Next, 10), array(open), array(q.Check), strconv.FormatBool(q.Recheck), array(q.Date)}
 	values := []string{"$1::text", "$2::text", "$3::text::bigint", "$4::text::bigint[]", "$5::text::oid[]", "$6::text::boolean", "$7::text::oid[]"}
-	if c.PQ { // which would take a second round trip for arguments
+	if c.PQ || c.InTransaction { // arguments would take more round trips
 		for i, arg := range args {
 			values[i] = "E'" + escapes.Replace(arg) + "'"
 		}
