@@ -41,9 +41,10 @@ func TestWindowSlidesUntilItMeetsARow(t *testing.T) {
 		for _, query := range append(ranges[""], ranges[target.Engine]...) {
 			startSliding(r, query)
 			r.Hit(after(query, 30))
-			entries := r.Cache.Stats().Entries
-			if r.Hit(after(query, 60)); r.Cache.Stats().Entries != entries {
-				t.Errorf("a refresh took an entry: %s", query)
+			before := r.Cache.Stats()
+			r.Hit(after(query, 60))
+			if now := r.Cache.Stats(); now.Entries != before.Entries || now.PlanBytes != before.PlanBytes {
+				t.Errorf("a refresh took an entry or a plan: %s", query)
 			}
 			for _, seconds := range []int{299, 300, 301, 599, 600, 601, 300, 600} { // onto and past two rows
 				r.Fresh(after(query, seconds))
@@ -133,10 +134,9 @@ func TestWriteInsideTheWidenedWindow(t *testing.T) {
 		r.Miss(after(query, 100))
 		r.Exec(r.App, after("insert into visit (epoch, n) values ({since}, 32)", -200)) // beyond the neighbour
 		r.Hit(after(query, 101))
-		r.Exec(r.App, after("insert into visit (epoch, n) values ({since}, 8)", 50))
-		r.Fresh(after(query, 100))
-		r.Fresh(after(query, 10))
-		r.Fresh(after(query, 3))
+		r.Exec(r.App, after("insert into visit (epoch, n) values ({since}, 8)", 200))
+		r.Miss(after(query, 101)) // the connection remembers this call's old neighbours
+		r.Miss(after(query, 201))
 	})
 }
 
@@ -144,18 +144,28 @@ func TestRowThatArrivesBetweenTheNeighbours(t *testing.T) {
 	target := testdb.SQLite(t)
 	rig.Seed(t, target, visits(target)...)
 	r, stage := rig.OpenStaged(t, target, "cache_watch=self")
-	r.App.SetMaxIdleConns(1)
 	startSliding(r, sumBetween)
+	conn := r.Pin(r.App)
+	r.Agree(conn, r.Out, after(sumBetween, 4))
 	r.Exec(r.App, "update visit set n = n + 1")
-	r.Fresh("select 1 from t")
 	stage.On("order by t.`at`", func(send func() error) error {
 		err := send()
 		// SQLite has its first row by now.
 		r.Exec(r.App, after("insert into visit (at, n) values ('{from}', 8)", 50))
 		return err
 	})
-	r.Read(r.App, after(sumBetween, 100))
-	r.Fresh(after(sumBetween, 3)) // the connection remembers this call's neighbours
+	r.Read(conn, after(sumBetween, 100))
+	r.Agree(conn, r.Out, after(sumBetween, 4)) // the connection remembers this call's neighbours
+}
+
+// fillSlowly makes sumBetween known to take long, so that others wait for it patiently, and drops its result.
+func fillSlowly(r *rig.Rig, stage *rig.Stage) {
+	stage.On("select sum(n)", func(send func() error) error {
+		rig.Skip(time.Minute)
+		return send()
+	})
+	r.Miss(after(sumBetween, 5))
+	r.Exec(r.Out, "update visit set n = n")
 }
 
 func TestViewersShareOneQuery(t *testing.T) {
@@ -163,8 +173,9 @@ func TestViewersShareOneQuery(t *testing.T) {
 	rig.Seed(t, target, visits(target)...)
 	r, stage := rig.OpenStaged(t, target, "")
 	startSliding(r, sumBetween)
-	r.Exec(r.Out, "update visit set n = n + 1")
 	const statement = "select sum(n)"
+	r.Exec(r.Out, "update visit set n = n + 1")
+	fillSlowly(r, stage)
 	before := stage.Count(statement)
 	var viewers sync.WaitGroup
 	for i := range 20 {
@@ -189,6 +200,7 @@ func TestWaiterWithOtherBoundsTakesOnlyAValidResult(t *testing.T) {
 	r, stage := rig.OpenStaged(t, target, "")
 	startSliding(r, sumBetween)
 	r.Exec(r.Out, "update visit set n = n + 1")
+	fillSlowly(r, stage)
 	reached, release := make(chan struct{}), make(chan struct{})
 	stage.On("select sum(n)", func(send func() error) error {
 		close(reached)
