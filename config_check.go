@@ -144,7 +144,6 @@ func (r *resolver) resolveTables() {
 		if function != allFunctions {
 			function = r.name("cache_functions", strings.TrimSuffix(function, "()"))
 		}
-		r.refuseIf(parser.IsClockKeyword(function), "cache_functions", function+" reads the clock; remove it, since today's date is cached unasked")
 		r.Functions = append(r.Functions, function)
 	}
 }

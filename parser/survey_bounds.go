@@ -175,7 +175,7 @@ func (s *Survey) isDottedName(e *Expr) bool {
 		}
 	}
 	// These are not columns, even if a table has one of that name.
-	return e.to > 0 && (e.Qualifier != "" || e.Quoted || !IsClockKeyword(e.Text) && !sessionWords[e.Text])
+	return e.to > 0 && (e.Qualifier != "" || e.Quoted || !isClockKeyword(e.Text) && !sessionWords[e.Text])
 }
 
 var sessionWords = setOf("user current_user session_user current_role current_schema current_catalog system_user")

@@ -75,8 +75,8 @@ func byName[T comparable](lists map[T]string) map[string]T {
 	return index
 }
 
-// IsClockKeyword reports whether a word reads the clock without being called.
-func IsClockKeyword(word string) bool {
+// isClockKeyword reports whether a word reads the clock without being called.
+func isClockKeyword(word string) bool {
 	return (&parser{reader: reader{lexer: lexer{Syntax: Syntax{Dialect: MySQL}}}}).isClock(Lower(word))
 }
 

@@ -1,10 +1,12 @@
 package dialect_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
 	"github.com/freshsql/freshsql/internal/catalog"
+	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/dialect/internal/dialecttest"
 	"github.com/freshsql/freshsql/internal/testdb"
 )
@@ -79,10 +81,15 @@ func TestSignalsGiveUpBehindALock(t *testing.T) {
 		read := func() []error {
 			_, etl := s.ReadETL(s.Ctx, s.Conn, "select max(UpdateTime) from uet")
 			_, events := s.ReadEvents(s.Ctx, s.Conn, "uet")
-			_, triggers := s.ReadTriggers(s.Ctx, s.Conn)
+			log, triggers := s.ReadTriggers(s.Ctx, s.Conn)
+			if log.NamesRows {
+				first, err := s.RowLog().ReadRowLog(s.Ctx, s.Conn, dialect.LogQuestion{})
+				_, triggers = s.RowLog().ReadRowLog(s.Ctx, s.Conn, dialect.LogQuestion{Since: dialect.LogCursor{Log: first.Cursor.Log, Next: 1}})
+				triggers = errors.Join(err, triggers)
+			}
 			return []error{etl, events, triggers}
 		}
-		holder := s.Session(s.Pick("begin; lock table uet, freshsql_triggers.freshsql_log", "lock tables uet write, freshsql_log write", "begin exclusive"))
+		holder := s.Session(s.Pick("begin; lock table uet, freshsql_triggers.freshsql_changes", "lock tables uet write, freshsql_log write", "begin exclusive"))
 		for _, err := range read() {
 			s.Fails(err, s.Pick("lock timeout", "Lock wait timeout", "locked"))
 		}

@@ -65,7 +65,9 @@ func TestMySQLHidesWhatARoleCannotInspect(t *testing.T) {
 
 	s = dialecttest.MySQLUser(admin, "owner", "all on DB.*").Load()
 	dialecttest.WantSame(t, "with all rights", s.Relation("t"), admin.Load().Relation("t"))
-	dialecttest.WantSame(t, "keys without PROCESS", s.Relation("child"), admin.Load().Relation("child"))
+	child := admin.Load().Relation("child")
+	child.Keys[0].References = nil // only InnoDB's own list has the columns
+	dialecttest.WantSame(t, "keys without PROCESS", s.Relation("child"), child)
 	dialecttest.WantSame(t, "with a pattern", dialecttest.MySQLUser(admin, "wild", "all on `DB%`.*").Load().Relation("t").Hidden, false)
 	dialecttest.WantSame(t, "with a closer pattern",
 		dialecttest.MySQLUser(admin, "close", "all on `DB%`.*", "select, update on DB.*").Load().Relation("t").Hidden, true)
