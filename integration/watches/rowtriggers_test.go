@@ -313,6 +313,70 @@ func TestRowTriggersRunNoCodeOfATablesOwner(t *testing.T) {
 	}
 }
 
+// The function runs as the log's owner, and any role can name it in a trigger.
+func TestRowTriggersReadNoTemporaryView(t *testing.T) {
+	r := newLoggedRig(t, testdb.Postgres(t), "create sequence calls", "create table m (id int primary key)")
+	r.Exec(r.Pin(r.Out), `do $$ declare ours pg_trigger; begin
+		select * into strict ours from pg_trigger where tgrelid = 'm'::regclass and tgname = 'freshsql_update';
+		execute format('create temp view %I as select nextval(''public.calls'') id', ours.tgoldtable);
+		execute format('create temp view %I as select nextval(''public.calls'') id', ours.tgnewtable);
+		create temp table own (id int);
+		execute format('create trigger borrowed after insert or update or delete on own execute function %s()', ours.tgfoid::regproc);
+	end $$`, "insert into own values (1)", "update own set id = 2", "delete from own")
+	if n := number(r, r.Out, "select nextval('calls')"); n != 1 {
+		t.Errorf("the function read the views %d times", n-1)
+	}
+}
+
+func TestRowTriggersShowNoKeysOfAnotherTable(t *testing.T) {
+	r := newLoggedRig(t, testdb.Postgres(t), "create table closed (token text primary key)")
+	const shown = "select count(keys) from freshsql_triggers.freshsql_readable"
+	r.Exec(r.Out, "insert into closed values ('secret')")
+	if n := number(r, r.Out, shown); n != 1 {
+		t.Fatalf("%d rows have keys", n)
+	}
+	// In a restored dump, the OID can be any other table's.
+	r.Exec(r.Out, "update "+changes+" set relation = 't'::regclass")
+	if number(r, r.Out, shown) != 0 {
+		t.Error("a table has the keys of another")
+	}
+}
+
+func TestRowTriggersLogATableNewerThanTheSnapshot(t *testing.T) {
+	r := newLoggedRig(t, testdb.Postgres(t))
+	writer := r.Pin(r.Out)
+	r.Exec(writer, "begin isolation level repeatable read", "select 1")
+	r.Exec(r.Out, "create table m (id int primary key)")
+	r.Check(r.Cache.InstallTriggers(t.Context(), "m"))
+	r.Warm("select count(*) from m")
+	r.Exec(writer, "insert into m values (1)", "commit")
+	r.Miss("select count(*) from m")
+}
+
+func TestRowTriggersCountTheAskersTransactionAsOpen(t *testing.T) {
+	r := newLoggedRig(t, testdb.Postgres(t))
+	asker := r.Pin(r.Out)
+	r.Exec(asker, "begin", "select from t for update")
+	r.Exec(r.Out, "update u set w = 0")
+	if number(r, asker, `select count(*) from freshsql_triggers.freshsql_news('', '', 0, '{}', '{}', false, '{}')
+		where txid_current()::text = any (string_to_array(b, ','))`) != 1 {
+		t.Error("the cursor has a transaction that can still write")
+	}
+	r.Exec(asker, "rollback")
+}
+
+func TestRowTriggersNoticeASchemaSwappedAndBack(t *testing.T) {
+	r := newLoggedRig(t, testdb.Postgres(t), "create schema live", "create schema next",
+		"create table live.m as select 1 id, 1 v", "create table next.m as select 1 id, 2 v")
+	const swap = "alter schema live rename to x; alter schema next rename to live; alter schema x rename to next"
+	const query = "select v from live.m where id = $1"
+	r.Warm(query, 0)
+	r.Exec(r.Out, swap)
+	r.Fresh(query, 1)
+	r.Exec(r.Out, swap)
+	r.Fresh(query, 1)
+}
+
 func TestRowTriggersKeepSecrets(t *testing.T) {
 	target := testdb.Postgres(t)
 	user, auditor := "user_"+target.Database, "auditor_"+target.Database
@@ -387,6 +451,17 @@ func TestRowTriggersLetAForeignPartitionBeWritten(t *testing.T) {
 		"create foreign table p2 partition of p for values in (2) server own options (table_name 'far')")
 	staysRight(r, "insert into p values (1), (2); update p set k = k", "select count(*) from p")
 	r.Exec(r.Out, "delete from p")
+}
+
+func TestInstallMendsAParentOfAForeignTable(t *testing.T) {
+	target := testdb.Postgres(t)
+	r := newLoggedRig(t, target, "create table far as select * from t")
+	r.Exec(r.Out, "create extension postgres_fdw",
+		fmt.Sprintf("create server own foreign data wrapper postgres_fdw options (host '127.0.0.1', port '%s', dbname '%s')", target.Server.Port, target.Database),
+		"create user mapping for current_user server own",
+		"create foreign table heir () inherits (t) server own options (table_name 'far')")
+	r.Check(r.Cache.InstallTriggers(t.Context(), "*"))
+	r.Exec(r.Out, "update t set v = 0", "delete from t")
 }
 
 func TestRowTriggersOnAStandby(t *testing.T) {

@@ -28,9 +28,9 @@ func (f inheritance) sources(oid string) []string {
 // A table that logs rows has one trigger for each of these, and freshsql_count for
 // TRUNCATE. Any other has freshsql_count for all four.
 var rowTriggers = []struct{ event, tables string }{
-	{"insert", "new table as new_rows"},
-	{"update", "old table as old_rows new table as new_rows"},
-	{"delete", "old table as old_rows"},
+	{"insert", "new table as " + newRows},
+	{"update", "old table as " + oldRows + " new table as " + newRows},
+	{"delete", "old table as " + oldRows},
 }
 
 type triggerTable struct {
@@ -191,6 +191,12 @@ func (signals) PlanInstall(ctx context.Context, c dialect.Conn, tables []catalog
 			ch.Skip(name, triggerlog.SkipReason(name, source.name, source.obstacle()))
 		} else {
 			wanted = append(wanted, sources...)
+		}
+	}
+	// A table that can no longer have transition tables loses them, even if it is not covered.
+	for _, oid := range s.triggered {
+		if table := s.tables[oid]; !table.tracks && strings.HasPrefix(table.function, rowFunctionPrefix) {
+			wanted = append(wanted, oid)
 		}
 	}
 	// Only the log's owner can add functions. The tables of other roles are logged whole.

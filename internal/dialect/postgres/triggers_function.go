@@ -19,6 +19,10 @@ import (
 const (
 	rowFunctionPrefix = "freshsql_rows_"
 
+	// Any role can put the function in a trigger that has no transition tables. Their names
+	// would then find that role's temporary views, unless the catalog had them first.
+	oldRows, newRows = "pg_am", "pg_cast"
+
 	// A statement of more rows than maxRows logs only the range of each ordered key.
 	maxRows              = 200
 	maxKeys, maxCompared = 12, 100
@@ -121,7 +125,7 @@ begin
     noted := freshsql_triggers.freshsql_note(tg_relid, kinds, '[' || keys || ']');
   end if;
   return null;
-end`, l.logUpdate(), l.logRows("i", "new_rows"), l.logRows("d", "old_rows"))
+end`, l.logUpdate(), l.logRows("i", newRows), l.logRows("d", oldRows))
 	name = rowFunctionPrefix + dialect.Digest([]string{body})[:16]
 	return name, "create or replace function freshsql_triggers." + name + "() returns trigger\n" +
 		"language plpgsql security definer set search_path = pg_catalog, pg_temp as $$\n" + body + " $$"
@@ -161,15 +165,15 @@ func (l rowLayout) logUpdate() string {
 	const numbered = `, row_number() over () "$"` // no column's name has a dollar sign
 	return fmt.Sprintf(`select 1, 'u' || %[1]s, %[2]s into written, kinds, keys
       from %[3]s o, %[4]s n
-      where not exists (select from old_rows offset 1);
+      where not exists (select from `+oldRows+` offset 1);
       if written is null then
       select count(*), case when count(o."$") = count(n."$") then 'u' || bit_or(%[1]s::varbit)::text end,
         string_agg(%[2]s, ',') into written, kinds, keys
       from %[5]s o
       full join %[6]s n using ("$");
-      end if;%[7]s`, changed, keys, firstRows(columns, "", "old_rows", 1), firstRows(columns, "", "new_rows", 1),
-		firstRows(columns, numbered, "old_rows", maxRows+1), firstRows(columns, numbered, "new_rows", maxRows+1),
-		l.logRanges("u", "old_rows", "new_rows"))
+      end if;%[7]s`, changed, keys, firstRows(columns, "", oldRows, 1), firstRows(columns, "", newRows, 1),
+		firstRows(columns, numbered, oldRows, maxRows+1), firstRows(columns, numbered, newRows, maxRows+1),
+		l.logRanges("u", oldRows, newRows))
 }
 
 func (l rowLayout) keysOf(row string) string {

@@ -30,6 +30,7 @@ const (
 const (
 	// In kinds, each statement has a word: i, d, or u and a digit for each compared
 	// column. I, D and U are the same with ranges for keys. In keys it has a JSON array.
+	// The version is the xmin of the table's row in pg_class.
 	createChanges = `create table if not exists freshsql_triggers.freshsql_changes (
   relation oid,
   slot integer,
@@ -38,15 +39,18 @@ const (
   evicted bigint not null,
   kinds text,
   keys text,
+  version xid,
   primary key (relation, slot)
 ) with (fillfactor = 70)`
 
 	// The view is all that other roles may read. It shows keys only to a role that could
 	// select them from every row, and in an encoding that cannot fail or change them.
+	// The version hides those from before a GRANT, and those that a restored dump holds for
+	// whichever table had the OID before.
 	createReadable = `create or replace view freshsql_triggers.freshsql_readable as
 select relation, xact, newest, evicted, kinds, case
   when not pg_catalog.has_table_privilege(relation, 'select') or pg_catalog.row_security_active(relation) then null
-  when not exists (select from pg_catalog.pg_class c where c.oid = relation
+  when not exists (select from pg_catalog.pg_class c where c.oid = relation and c.xmin = version
     and pg_catalog.has_schema_privilege(c.relnamespace, 'usage')) then null
   when pg_catalog.getdatabaseencoding() = 'UTF8' and pg_catalog.pg_client_encoding() = 'UTF8' then keys
   when keys !~ '[^ -~]' then keys end as keys
@@ -82,11 +86,14 @@ begin
   loop
     if pg_try_advisory_xact_lock(1718773107 + free, written::integer) then
       if current_setting('transaction_isolation') = 'read committed' then
-        ` + noteWrite + `
+        ` + noteInsert + ` from pg_class c where c.oid = written
+        ` + noteUpdate + `
         return true;
       end if;
       begin
-        ` + noteWrite + `
+        -- The table may be newer than the snapshot.
+        ` + noteInsert + ` from (select) one left join pg_class c on c.oid = written
+        ` + noteUpdate + `
         return true;
       exception when serialization_failure then
         -- A failure with a detail is the transaction's own, and no slot would help.
@@ -98,10 +105,10 @@ begin
   end loop;
 end $$`
 
+	noteInsert = `insert into freshsql_triggers.freshsql_changes as l
+        select written, free, own, own, 0, new_kinds, case when not c.relrowsecurity then new_keys end, c.xmin`
 	// A row that a dump brought from another cluster can have ids that are yet to come.
-	noteWrite = `insert into freshsql_triggers.freshsql_changes as l
-        values (written, free, own, own, 0, new_kinds, (select new_keys from pg_class where oid = written and not relrowsecurity))
-        on conflict (relation, slot) do update set xact = own,
+	noteUpdate = `on conflict (relation, slot) do update set xact = own, version = excluded.version,
           newest = case when l.newest > own and l.newest < txid_snapshot_xmax(txid_current_snapshot()) then l.newest else own end,
           evicted = case l.xact when own then l.evicted else l.xact end,
           kinds = case when l.xact <> own then excluded.kinds
@@ -129,9 +136,10 @@ end $$`
 
 	// stamp is what changes for the table c with any DDL on it, TRUNCATE included. Gaining
 	// or losing a parent rewrites its columns' rows, and its first child its own row.
-	stamp = `concat_ws(' ', c.xmin, c.relfilenode, c.relnamespace::regnamespace,
+	stamp = `concat_ws(' ', c.xmin, c.relfilenode,
       (select sum(xmin::text::bigint) || '/' || count(*) from (
         select xmin from pg_attribute where attrelid = c.oid and attnum > 0
+        union all select xmin from pg_namespace where oid = c.relnamespace
         union all select xmin from pg_trigger where tgrelid = c.oid
         union all select xmin from pg_inherits where inhrelid = c.oid
         union all select xmin from pg_inherits where inhparent = c.oid
@@ -201,6 +209,10 @@ begin
     select coalesce(string_agg(x::text, ',' order by x), '') into new_open
     from (select unnest(last_open) union all select generate_series(greatest(last_next, txid_snapshot_xmin(snapshot)), new_next - 1)) candidates (x)
     where case when x >= txid_snapshot_xmin(snapshot) and x < new_next then txid_status(x) = 'in progress' end;
+  elsif txid_current_if_assigned() < new_next then
+    -- No snapshot lists its own transaction as open.
+    select string_agg(x::text, ',' order by x) into new_open
+    from (select txid_snapshot_xip(snapshot) union select txid_current_if_assigned()) unended (x);
   end if;
   fact := 'cursor';
   id := new_log;
