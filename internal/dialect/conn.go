@@ -21,6 +21,8 @@ type Conn struct {
 	// InTransaction is set while the connection serves a read inside its caller's
 	// transaction. Each query then goes under a savepoint, and nothing else is sent.
 	InTransaction bool
+	// Deallocated is set once the server may have dropped statements that the driver has prepared.
+	Deallocated bool
 }
 
 // LimitMillis returns Limit for a setting in milliseconds.

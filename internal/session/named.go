@@ -138,7 +138,7 @@ func (s *Session) settingsRead(r *Read) (key string, why reason.Reason) {
 	for _, use := range r.Plan.State {
 		name, knowable := s.customRead(use, r)
 		switch value, asked := s.Conn.Identity.Named[name]; {
-		case !knowable && r.Scope == "":
+		case !knowable && (r.Scope == "" || use.Name != "" || use.Argument > 0): // a scope stands in for a computed name
 			return "", reason.Unstable
 		case name == "":
 		case !asked, s.identity.namedUnseen:

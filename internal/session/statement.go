@@ -109,8 +109,9 @@ func (s *Session) After(ctx context.Context, p *plan.Plan, o Outcome) {
 		}
 		return
 	}
-	if p.Session && !p.Switches || p.Change.DDL {
+	if unlisted := p.Session && !p.Switches; unlisted || p.Change.DDL {
 		s.noteChange(p)
+		s.Conn.DB.Deallocated = s.Conn.DB.Deallocated || unlisted
 	}
 	if t.advance(p, o, s.traits); settles {
 		s.release(ctx, t.outcome(p), p != plan.Rollback && s.mayYetCommit(o.Err))

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/freshsql/freshsql/internal/dialect"
 )
@@ -84,7 +85,8 @@ func (p *prober) apply(id *dialect.Identity, answer string, q dialect.ProbeQuest
 	const timeout, parsed = 3, 6
 	fixed := timeout + len(probedSettings)
 	var values []*string
-	if json.Unmarshal([]byte(answer), &values) != nil || len(values) != fixed+len(q.Named)+len(q.Local) || slices.Contains(values[:fixed], nil) {
+	// Decoding would make one character of all the bytes that are not UTF-8, and so one tenant of two.
+	if !utf8.ValidString(answer) || json.Unmarshal([]byte(answer), &values) != nil || len(values) != fixed+len(q.Named)+len(q.Local) || slices.Contains(values[:fixed], nil) {
 		return errors.New("the session's settings are not all known")
 	}
 	var path []string
@@ -161,7 +163,7 @@ func snapshotOf(row []string, id *dialect.Identity, err error) (dialect.Snapshot
 func (p *prober) ask(ctx context.Context, c dialect.Conn, text string, columns int) ([]string, error) {
 	const most = 8
 	inTransaction := c.InTransaction
-	c.InTransaction = inTransaction && (!c.PGX || p.restricted || !p.answered[text])
+	c.InTransaction = inTransaction && (!c.PGX || c.Deallocated || p.restricted || !p.answered[text])
 	row, err := c.Row(ctx, columns, text)
 	if err != nil || len(p.answered) > most {
 		clear(p.answered)
