@@ -390,7 +390,8 @@ func TestRowTriggersKeepSecrets(t *testing.T) {
 	for _, table := range tables {
 		r.Exec(r.Out, fmt.Sprintf("insert into %s values ('secret of %[1]s')", table))
 	}
-	r.Exec(r.Out, "alter table later enable row level security")
+	// Within one transaction, the table's row in the catalog keeps its version.
+	r.Exec(r.Out, "alter table later add extra int; insert into later values ('secret of a migration'); alter table later enable row level security")
 
 	other := target.As(user).Open(t)
 	for _, query := range []string{"select keys from freshsql_triggers.freshsql_readable", `select n.* from
