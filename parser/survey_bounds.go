@@ -15,6 +15,8 @@ type Bound struct {
 	Clock bool
 	// Bare is set for a lone string or placeholder, which takes the column's type.
 	Bare bool
+	// Cast is set if it ends in one, which in SQLite can convert the column too.
+	Cast bool
 
 	from, to int
 }
@@ -148,6 +150,10 @@ func (s *Survey) column(e *Expr, in *sight) (origin ColumnName) {
 	if clause != "where" && clause != "select" && (clause != "on" || in.outer.mayHave(e)) {
 		return ColumnName{}
 	}
+	// An outer table of this name may differ by its schema, or in MySQL by case.
+	if (s.ts.word(e.from+3) == "." || e.Qualifier != "" && s.dialect == MySQL) && in.outer.mayHave(e) {
+		return ColumnName{}
+	}
 	found := 0
 	for i, r := range in.rows {
 		if in.from.From[i].Expr.Kind == UnknownExpr { // a join with an alias hides its tables' names
@@ -158,7 +164,7 @@ func (s *Survey) column(e *Expr, in *sight) (origin ColumnName) {
 				found, origin = found+1, r.origins[j]
 			}
 		}
-		if r.open && e.Qualifier == r.alias && r.alias != "" {
+		if r.open && (e.Qualifier == r.alias && r.alias != "" || e.Qualifier == "" && clause == "on") {
 			return ColumnName{}
 		}
 	}
@@ -218,7 +224,7 @@ func (s *Survey) noteBound(column, value *Expr, in *sight, b Bound) {
 	if b.Column.Column == "" || m == unknown || m == cyclic || !s.standsAlone(value) {
 		return
 	}
-	b.Bare = value.Kind == StringExpr || value.Kind == ArgumentExpr
+	b.Bare, b.Cast = value.Kind == StringExpr || value.Kind == ArgumentExpr, value.Kind == CastExpr
 	hasStep := false
 	s.findSteps(value, func(*Expr) { hasStep = true })
 	if b.Clock = m != fixed; !hasStep {

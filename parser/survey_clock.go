@@ -246,7 +246,7 @@ func (s *Survey) callMotion(e *Expr) motion {
 	}
 	unit := ""
 	switch {
-	case len(args) == 0:
+	case len(args) == 0, name == "strftime" && len(args) == 1: // a time that is left out is now
 		return unknown
 	case name == "timezone":
 		args = []*Expr{args[len(args)-1], args[0]}[:min(len(args), 2)]

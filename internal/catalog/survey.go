@@ -110,6 +110,11 @@ func (s schema) IsBuiltIn(function string) bool {
 		!slices.ContainsFunc(s.functions[function], func(f *Function) bool { return !f.BuiltIn })
 }
 
+// HasChildren reports whether the table of a column that a Survey has found has partitions or heirs.
+func (c *Catalog) HasChildren(name parser.ColumnName, o Options) bool {
+	return len(schema{c, o}.only(name.Schema, name.Table).children) > 0
+}
+
 // ColumnOf returns a column that a Survey has found, and its table or view.
 func (c *Catalog) ColumnOf(name parser.ColumnName, o Options) (*Relation, Column) {
 	r := schema{c, o}.only(name.Schema, name.Table)

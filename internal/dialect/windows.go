@@ -28,6 +28,11 @@ type WindowSQL struct {
 	// times and instants are in different orders. It returns nil if the comparison has
 	// no need of that. A bare bound is a lone string or placeholder.
 	Steady func(column catalog.ColumnType, bare bool) []string
+	// Near returns the same for a test of an integer column that every row above or below
+	// a bound passes. It is nil if an index can look up a number of any type.
+	Near func(above bool) []string
+	// Within limits a question that may wait or search for longer than its statement. It is nil if none can.
+	Within LockTimeout
 }
 
 // Values returns the only row of a result, as the driver gives it.

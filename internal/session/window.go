@@ -19,6 +19,8 @@ const (
 	// answerLife bounds how long a server's clock can be set without the cache noticing.
 	answerLife = time.Second
 	maxAnswers = 64
+	// maxSearch is the longest that the server may look for neighbours that may be far off.
+	maxSearch = 500 * time.Millisecond
 )
 
 // A Window is how far one read has come in keying its times. Its zero value is the start.
@@ -232,13 +234,24 @@ func (s *Session) answer(ctx context.Context, r *Read, w *Window, horizons []int
 	// The comment keeps a driver from reusing a parse that was made under other settings.
 	text, args := q.Spell(hex.EncodeToString(s.identity.digests.plans[:8]), horizons)
 	asked = s.Briefly(ctx, func(longer context.Context) {
+		db, sent := s.Conn.DB, clock.Now()
+		ask := func() error {
+			row, err := db.Values(longer, text, args, r.Prepared && args != nil)
+			if err == nil {
+				a, err = q.Read(row, sent)
+			}
+			return err
+		}
+		// The statement itself will show any error.
+		if w.cut != nil && w.cut.Reaches && q.SQL.Within != nil {
+			db.Limit = min(max(s.Conn.Allowance.Left(), time.Millisecond), maxSearch)
+			_ = q.SQL.Within(longer, db, ask)
+			return
+		}
 		if w.cut != nil {
 			longer = ctx // it waits for the locks that the statement would, and no longer
 		}
-		sent := clock.Now()
-		if row, err := s.Conn.DB.Values(longer, text, args, r.Prepared && args != nil); err == nil {
-			a, _ = q.Read(row, sent) // the statement itself will show any error
-		}
+		_ = ask()
 	})
 	return a, asked
 }

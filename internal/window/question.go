@@ -112,10 +112,23 @@ func (w *questionWriter) neighbour(b *bound, above bool, item func(column string
 	item(column)
 	w.text(" from ", w.sql.Quote(b.table.Schema), ".", w.sql.Quote(b.table.Name), " t where ", column, b.side(above))
 	w.value(b.Value, 0)
+	if w.sql.Near != nil && b.column.Type == catalog.Integer && !b.Bare {
+		w.text(" and ", column)
+		w.twice(b, w.sql.Near(above))
+	}
 	if w.text(" order by ", column); !above {
 		w.text(" desc")
 	}
 	w.text(" limit 1)")
+}
+
+// twice spells a bound between three pieces of SQL.
+func (w *questionWriter) twice(b *bound, around []string) {
+	w.text(around[0])
+	w.value(b.Value, 0)
+	w.text(around[1])
+	w.value(b.Value, 0)
+	w.text(around[2])
 }
 
 // horizon spells the last horizon up to which a test holds at each, or 0.
@@ -136,11 +149,9 @@ func (w *questionWriter) longest() string { return strconv.Itoa(w.horizons[len(w
 
 func (w *questionWriter) boundHolds(b *bound) {
 	if steady := w.sql.Steady(b.column.Type, b.Bare); steady != nil {
-		w.text(", case when ", steady[0])
-		w.value(b.Value, 0)
-		w.text(steady[1])
-		w.value(b.Value, 0)
-		w.text(steady[2], " then ", w.longest(), " else -1 end")
+		w.text(", case when ")
+		w.twice(b, steady)
+		w.text(" then ", w.longest(), " else -1 end")
 	}
 	if !b.Clock {
 		return

@@ -50,9 +50,10 @@ type Shape struct {
 
 type bound struct {
 	parser.Bound
-	table   catalog.Name
-	column  catalog.Column
-	secured bool
+	table  catalog.Name
+	column catalog.Column
+	// secured is set for a table with row security, and parent for one with partitions or heirs.
+	secured, parent bool
 	// usable is set for a column of a table that can hold times, if the bound's arguments have no other use.
 	usable bool
 }
@@ -78,7 +79,9 @@ func NewShape(in *catalog.Catalog, text string, o catalog.Options, sql *dialect.
 		table, column := in.ColumnOf(b.Column, o)
 		// A view may show rows of its tables that a question would not get to see.
 		stores := table.Kind == catalog.Table || table.Kind == catalog.MaterializedView
-		s.bounds = append(s.bounds, bound{b, table.Name, column, table.Policies != nil, stores && (sql.Untyped || holdsTimes(column))})
+		// A cast can have an untyped column's texts compared as numbers, which is not their order.
+		ordered := holdsTimes(column) || sql.Untyped && !b.Cast
+		s.bounds = append(s.bounds, bound{b, table.Name, column, table.Policies != nil, in.HasChildren(b.Column, o), stores && ordered})
 	}
 	for i := range s.bounds {
 		b := &s.bounds[i]
@@ -110,6 +113,9 @@ type Cut struct {
 	Args []driver.NamedValue
 	// Clock is set if a bound reads it, and Secured if a table has row security.
 	Clock, Secured bool
+	// Reaches is set if a neighbour may lie in a partition that the statement does not
+	// lock, or behind any number of rows that row security hides.
+	Reaches bool
 
 	shape    *Shape
 	literals []string
@@ -140,7 +146,7 @@ func (s *Shape) Cut(literals []string, args []driver.NamedValue) *Cut {
 			continue
 		}
 		c.bounds, c.slots = append(c.bounds, b), append(c.slots, len(w.args))
-		c.Clock, c.Secured = c.Clock || b.Clock, c.Secured || b.secured
+		c.Clock, c.Secured, c.Reaches = c.Clock || b.Clock, c.Secured || b.secured, c.Reaches || b.secured || b.parent
 		w.text(" ")
 		w.argument(nil)
 		w.text(" ")

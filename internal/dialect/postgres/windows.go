@@ -16,6 +16,14 @@ var windowSQL = dialect.WindowSQL{
 		join pg_catalog.pg_attribute a on a.attrelid = t.oid and a.attnum = i.indkey[0]
 		where n.nspname = $1 and t.relname = $2 and a.attname = $3
 			and c.relam = 403 and i.indisvalid and i.indpred is null and i.indoption[0] in (0, 3)`,
+	Within: WithLockTimeout,
+	// The margin is more than a cast or a float can round by.
+	Near: func(above bool) []string {
+		if above {
+			return []string{" >= cast(", " as bigint) - 1 - abs(cast(", " as bigint)) / 1000000000000000"}
+		}
+		return []string{" <= cast(", " as bigint) + 1 + abs(cast(", " as bigint)) / 1000000000000000"}
+	},
 	Steady: func(column catalog.ColumnType, bare bool) []string {
 		if bare || column != catalog.Timestamp && column != catalog.TimestampTZ {
 			return nil
