@@ -1,7 +1,6 @@
 package windows
 
 import (
-	"database/sql"
 	"fmt"
 	"strings"
 	"testing"
@@ -174,7 +173,11 @@ func TestWordIsAClockOnlyWhereItCanBecomeADate(t *testing.T) {
 	}
 }
 
-func TestClockKeywordIsNoFunctionToVouchFor(t *testing.T) {
-	_, err := sql.Open("freshsql", testdb.SQLite(t).With("cache_functions=CURRENT_DATE"))
-	rig.RequireComplaint(t, err, "cache_functions: CURRENT_DATE reads the clock")
+func TestDateThatIsVouchedForStillTurns(t *testing.T) {
+	awayFromTheHour()
+	r := rig.New(t, testdb.SQLite(t), "cache_functions=CURRENT_DATE")
+	x, err := r.Cache.Explain(t.Context(), "select current_date, v from t")
+	if r.Check(err); !x.Cacheable || x.Until.IsZero() {
+		t.Errorf("got %v", x)
+	}
 }
