@@ -76,6 +76,7 @@ func TestBench(t *testing.T) {
 	if !*measure {
 		t.Skip("run `make bench`")
 	}
+	testdb.KeepAccounts(t)
 	chosen, err := choose(*only)
 	check(t, err)
 	size, dir := fullScale, *outDir

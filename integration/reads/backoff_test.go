@@ -31,6 +31,7 @@ func readsUntilPause(r *rig.Rig, between func()) int {
 }
 
 func TestStatementWhoseResultsDieUnusedStepsAside(t *testing.T) {
+	testdb.KeepAccounts(t)
 	rig.Bubble(t, func(t *testing.T) {
 		r, stage := rig.NewStaged(t, testdb.SQLite(t), "")
 		query, check := time.Millisecond, 100*time.Microsecond
@@ -63,6 +64,7 @@ func TestStatementWhoseResultsDieUnusedStepsAside(t *testing.T) {
 
 // Its one slow run would make each hit look like a gain.
 func TestCheapQueryUnderADearWatchStepsAside(t *testing.T) {
+	testdb.KeepAccounts(t)
 	rig.Bubble(t, func(t *testing.T) {
 		target := testdb.SQLite(t)
 		rig.Seed(t, target, "create table etl_timestamp as select 1 as etl_timestamp")
@@ -80,6 +82,7 @@ func TestCheapQueryUnderADearWatchStepsAside(t *testing.T) {
 
 func TestShortLivedConnectionsAreNotIdentifiedInVain(t *testing.T) {
 	target := testdb.Postgres(t)
+	testdb.KeepAccounts(t)
 	rig.Bubble(t, func(t *testing.T) {
 		r, stage := rig.NewStaged(t, target, "cache_watch=self")
 		r.Warm("select * from u")

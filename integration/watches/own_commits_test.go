@@ -300,6 +300,7 @@ func TestFailedQuestionLeavesTheTransaction(t *testing.T) {
 }
 
 func TestWarningBlamesOnlyOthers(t *testing.T) {
+	testdb.KeepAccounts(t)
 	eachPostgres(t, func(t *testing.T, target testdb.Target) {
 		rig.Seed(t, target, ownSchema...)
 		for blame, churn := range map[string]func(*rig.Rig){

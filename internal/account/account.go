@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/clock"
+	"github.com/freshsql/freshsql/internal/tuning"
 )
 
 const (
@@ -97,7 +98,7 @@ type Call struct {
 func (b *Book) Enter(statement uint64, c Call) (paused bool) {
 	a := b.find(statement)
 	if a == nil {
-		if c.Spent == 0 {
+		if c.Spent == 0 || tuning.NoAccounts.Load() {
 			return false
 		}
 		a = b.open(statement)

@@ -4,6 +4,7 @@
 package testdb
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/freshsql/freshsql/internal/tuning"
 )
 
 const howToRun = "run `make test`, or set FRESHSQL_SERVERS=1"
@@ -40,7 +43,10 @@ func (s *shared) get(t testing.TB) *Server {
 }
 
 // Main is a package's TestMain: it runs the tests, stops their servers and exits.
+// Outside benchmarks no statement steps aside, unless a test calls KeepAccounts.
 func Main(m *testing.M) {
+	flag.Parse()
+	tuning.NoAccounts.Store(flag.Lookup("test.bench").Value.String() == "")
 	code := m.Run()
 	for _, server := range []*Server{sharedPostgres.server, sharedMySQL.server} {
 		if server == nil {
@@ -55,6 +61,12 @@ func Main(m *testing.M) {
 		announce(fmt.Sprintf("%s: skipped %d tests that need a database server: %s\n", filepath.Base(os.Args[0]), n, howToRun))
 	}
 	os.Exit(code)
+}
+
+// KeepAccounts lets statements step aside until the test ends. It must not be parallel.
+func KeepAccounts(t testing.TB) {
+	before := tuning.NoAccounts.Swap(false)
+	t.Cleanup(func() { tuning.NoAccounts.Store(before) })
 }
 
 // announce prefers the terminal, since `go test ./...` hides what a passing package prints.

@@ -1,4 +1,4 @@
-// Package tuning holds the few times that tests change. Nothing else may change them.
+// Package tuning holds the few settings that tests change. Nothing else may change them.
 package tuning
 
 import (
@@ -12,6 +12,8 @@ var (
 	// LingerTime is how long tables stay in flight after a write whose outcome is
 	// unknown, unless the process that was sent it is seen to have ended.
 	LingerTime = 30 * time.Second
+	// NoAccounts keeps statements from stepping aside, which on a busy machine is a matter of chance.
+	NoAccounts atomic.Bool
 	// Clock may hold a function that turns the time since the program began into the cache's time.
 	Clock atomic.Pointer[func(elapsed time.Duration) time.Duration]
 )
