@@ -148,7 +148,7 @@ func TestScopeKeepsTenantsApart(t *testing.T) {
 }
 
 // eachAssurance runs body without one, and with each way to say that the driver sets no tenant unseen.
-func eachAssurance(t *testing.T, config freshsql.Config, body func(t *testing.T, ctx context.Context, config freshsql.Config, assured bool)) { //nolint:revive // t comes first in tests
+func eachAssurance(t *testing.T, config freshsql.Config, body func(t *testing.T, ctx context.Context, config freshsql.Config, assured bool)) {
 	t.Run("none", func(t *testing.T) { body(t, background, config, false) })
 	t.Run("Scope", func(t *testing.T) { body(t, freshsql.Scope(background, "a"), config, true) })
 	config.TrustDriver = true

@@ -124,9 +124,10 @@ func pathTransaction(r *rig.Rig) {
 		outside, _ := r.Read(r.App, sumT)
 		tx, err := r.App.Begin()
 		r.Check(err)
-		r.Live(tx, sumT)
+		defer func() { _ = tx.Rollback() }() // a failure must not keep the shared pool's connection
+		r.Agree(tx, r.Out, sumT)
 		r.Exec(tx, "update t set v = v + 1")
-		if inside, _ := r.Read(tx, sumT); inside == outside {
+		if inside, hit := r.Read(tx, sumT); inside == outside || hit {
 			r.T.Error("a transaction does not see its write")
 		}
 		r.Warm(sumT)

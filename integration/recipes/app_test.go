@@ -50,9 +50,9 @@ func newApp[L any](t *testing.T, target testdb.Target, open func(*sql.DB) L) app
 }
 
 // connectorApp opens a connector twice: wrapped, and as it is.
-func connectorApp(t *testing.T, wrapped driver.Connector, config freshsql.Config) app[*sql.DB] {
+func connectorApp(t *testing.T, wrapped driver.Connector) app[*sql.DB] {
 	t.Helper()
-	connector, err := freshsql.NewConnector(wrapped, config)
+	connector, err := freshsql.NewConnector(wrapped, freshsql.Config{})
 	check(t, err)
 	db, bare := sql.OpenDB(connector), sql.OpenDB(wrapped)
 	closeWithTest(t, db)

@@ -12,7 +12,6 @@ import (
 	"github.com/uptrace/bun/dialect/pgdialect"
 	"github.com/uptrace/bun/driver/pgdriver"
 
-	"github.com/freshsql/freshsql"
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
@@ -43,7 +42,7 @@ func TestBun(t *testing.T) {
 }
 
 func TestBunOnItsOwnDriver(t *testing.T) {
-	pools := connectorApp(t, pgdriver.NewConnector(pgdriver.WithDSN(testdb.Postgres(t).DSN)), freshsql.Config{})
+	pools := connectorApp(t, pgdriver.NewConnector(pgdriver.WithDSN(testdb.Postgres(t).DSN)))
 	a := app[*bun.DB]{cached: openBun(pools.cached), bare: openBun(pools.bare), db: pools.db}
 	runBun(t, a)
 

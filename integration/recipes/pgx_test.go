@@ -22,7 +22,7 @@ func TestPgxConnector(t *testing.T) {
 			createShop(t, target)
 			config, err := pgx.ParseConfig(target.DSN + "&default_query_exec_mode=" + mode)
 			check(t, err)
-			withPgxReads(connectorApp(t, stdlib.GetConnector(*config), freshsql.Config{})).run(t, pgxWrites(t.Context()))
+			withPgxReads(connectorApp(t, stdlib.GetConnector(*config))).run(t, pgxWrites(t.Context()))
 		})
 	}
 }
@@ -35,7 +35,7 @@ func TestPgxPoolConnector(t *testing.T) {
 			pool, err := pgxpool.New(t.Context(), target.DSN+"&pool_max_conns=10")
 			check(t, err)
 			t.Cleanup(pool.Close)
-			a := withPgxReads(connectorApp(t, stdlib.GetPoolConnector(pool), freshsql.Config{}))
+			a := withPgxReads(connectorApp(t, stdlib.GetPoolConnector(pool)))
 			a.db.SetMaxOpenConns(4)
 			a.db.SetMaxIdleConns(idle)
 			direct := func(*sql.DB) error { return errOf(pool.Exec(t.Context(), "delete from books where id = 1")) }
@@ -113,7 +113,7 @@ func TestPgxSchemaPerTenant(t *testing.T) {
 	target := testdb.PGX(t)
 	createShop(t, target)
 	testdb.Exec(t, target.Open(t), "create schema annex", "create table annex.books as select * from books where id = 2")
-	a := connectorApp(t, tenantHooks(t, target, "search_path"), freshsql.Config{})
+	a := connectorApp(t, tenantHooks(t, target, "search_path"))
 	runTenants(t, a, "public", "annex")
 }
 
@@ -121,7 +121,7 @@ func TestPgxRowLevelSecurity(t *testing.T) {
 	target := testdb.PGX(t)
 	createShop(t, target)
 	hooks := tenantHooks(t, restrictToTenant(t, target), "app.tenant")
-	runTenants(t, connectorApp(t, hooks, freshsql.Config{}), "1", "2")
+	runTenants(t, connectorApp(t, hooks), "1", "2")
 }
 
 func runTenants(t *testing.T, a app[*sql.DB], first, second string) {

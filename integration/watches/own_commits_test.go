@@ -242,6 +242,7 @@ func TestPlainWritesAskNothing(t *testing.T) {
 		r, stage := rig.NewStaged(t, target, "")
 		conn := r.Pin(r.App)
 		r.Warm(sumT)
+		r.Agree(conn, r.Out, sumT) // a connection is asked once who it is
 		for _, work := range []string{writeU, "begin;" + writeU + ";commit", "begin;savepoint a;" + writeU + ";release a;commit"} {
 			before, steps := stage.Count(""), strings.Count(work, ";")+1
 			r.Check(play(conn, work))

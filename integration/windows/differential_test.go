@@ -96,10 +96,10 @@ func (w *walk) insert(at time.Time) {
 }
 
 func (w *walk) move() {
-	switch n := w.IntN(20); {
-	case n == 0:
+	switch w.IntN(20) {
+	case 0:
 		w.at = oneOf(w, w.rows...).Add(-oneOf(w, 0, 6*time.Hour)) // either end lands on a row
-	case n == 1:
+	case 1:
 		w.at = w.anyTime()
 	default:
 		w.at = w.at.Add(oneOf(w, time.Microsecond, time.Millisecond, 499*time.Millisecond, time.Second, time.Minute, 7*time.Minute) * oneOf[time.Duration](w, 1, 1, -1))

@@ -93,7 +93,8 @@ func (p *prober) apply(id *dialect.Identity, answer string, q dialect.ProbeQuest
 	if err := json.Unmarshal([]byte(*values[2]), &path); err != nil {
 		return err
 	}
-	id.Role, id.Path = *values[0], append(path, "pg_catalog")
+	path = append(path, "pg_catalog")
+	id.Role, id.Path = *values[0], path
 	id.Timeout, _ = time.ParseDuration(strings.TrimSuffix(*values[timeout], "in")) // "1min"
 	id.Syntax.BackslashEscapes, id.Parsing = *values[parsed] == "off", joined(values[parsed:fixed])
 	id.Settings = p.rest + joined(values[:parsed]) + id.Parsing
