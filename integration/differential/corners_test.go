@@ -69,3 +69,16 @@ func TestFractionMatchesAnInteger(t *testing.T) {
 	r.Exec(r.App, "update t set v = 0 where id = 1")
 	r.Miss(read, 1.4)
 }
+
+func TestSearchTriggerSetsOnlyItsColumn(t *testing.T) {
+	const words, other = `select "Words" from t where id = 1`, "select v from t where id = 1"
+	for _, call := range []string{`tsvector_update_trigger("Words", 'pg_catalog.simple', body)`, `tsvector_update_trigger_column('Words', config, body)`} {
+		r := rig.New(t, testdb.PGX(t), "cache_watch=self", `alter table t add body text, add "Words" tsvector, add config regconfig default 'simple'`,
+			"create trigger words before update on t for each row execute function "+call)
+		r.Warm(words)
+		r.Warm(other)
+		r.Exec(r.App, "update t set body = 'a' where id = 1")
+		r.Miss(words)
+		r.Hit(other)
+	}
+}

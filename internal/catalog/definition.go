@@ -120,6 +120,8 @@ type Trigger struct {
 	// KeepsRow is set in PostgreSQL and MySQL if it cannot assign to the row that is being
 	// written: it fires afterwards, say.
 	KeepsRow bool
+	// Sets names the only column that its Function assigns, if that is a built-in one.
+	Sets string
 }
 
 // Volatility is what a function declares of itself.

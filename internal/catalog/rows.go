@@ -79,6 +79,9 @@ type assigned struct {
 }
 
 func (c *Catalog) assignedBy(r *relation, t Trigger) assigned {
+	if t.Sets != "" {
+		return assigned{fields: []string{c.fold(t.Sets)}}
+	}
 	known, ok := c.assignments.Load(t)
 	if set, _ := known.(assigned); ok {
 		return set

@@ -2,9 +2,12 @@ package postgres
 
 import (
 	"context"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/dialect"
@@ -169,21 +172,35 @@ const triggerFires = `tgenabled <> 'D' and not starts_with(tgname, '` + triggerl
 	and not (tgisinternal and tgconstraint <> 0 and tgfoid < 16384)`
 
 // The two lowest bits of a type are those of BEFORE and FOR EACH ROW.
-var selectTriggers = introspect.Select("pg_trigger where "+triggerFires, "tgrelid", "tgtype", "tgfoid", "tgtype & 3 <> 3")
+var selectTriggers = introspect.Select("pg_trigger where "+triggerFires, "tgrelid", "tgtype", "tgfoid", "tgtype & 3 <> 3", "encode(tgargs, 'hex')")
 
 // REFRESH is the one write that fires event triggers. Type 60 is every kind of write.
 var selectEventTriggers = introspect.Select(`pg_event_trigger, pg_class c
 where relkind = 'm' and evtenabled <> 'D' and evtevent in ('ddl_command_start', 'ddl_command_end')
-	and (evttags is null or 'REFRESH MATERIALIZED VIEW' = any (evttags))`, "c.oid", "60", "evtfoid", "true")
+	and (evttags is null or 'REFRESH MATERIALIZED VIEW' = any (evttags))`, "c.oid", "60", "evtfoid", "true", "''")
 
 func (l *loader) addTrigger(row []string) {
 	if r := l.relations[row[0]]; r != nil {
 		trigger := catalog.Trigger{On: triggerEvents(row[1]), KeepsRow: row[3] == "true"}
 		if f := l.functions[row[2]]; f != nil {
-			trigger.Function = f.Name
+			trigger.Function, trigger.Sets = f.Name, searchColumn(f.Name, row[4])
 		}
 		r.Triggers = append(r.Triggers, trigger)
 	}
+}
+
+// searchColumn returns the one column that a built-in trigger for text search fills, which
+// is its first argument. Those are in the server's encoding, so only ASCII is believed.
+func searchColumn(function catalog.Name, hexArguments string) string {
+	if function.Schema != "pg_catalog" || function.Name != "tsvector_update_trigger" && function.Name != "tsvector_update_trigger_column" {
+		return ""
+	}
+	arguments, _ := hex.DecodeString(hexArguments)
+	first, _, _ := strings.Cut(string(arguments), "\x00")
+	if strings.ContainsFunc(first, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return ""
+	}
+	return first
 }
 
 func triggerEvents(tgtype string) (on catalog.Events) {
