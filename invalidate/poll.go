@@ -26,6 +26,9 @@ const (
 	spareRetry = 10 * time.Second
 	// transactionWait is how long a caller in a transaction waits for the spare connection.
 	transactionWait = 250 * time.Millisecond
+	// sharedDiscount divides what a reader is charged for waiting on another's question. In a
+	// crowd that is mostly queueing, of which there would be more if each sent its query.
+	sharedDiscount = 8
 )
 
 // A Question is what a Poll paces.
@@ -105,9 +108,10 @@ func (p *Poll) Confirm(ctx context.Context, c *Conn, notBefore clock.Time, q Que
 	if p.Fresh(notBefore) {
 		return true
 	}
+	var shared time.Duration
 	if p.Margin != clock.Forever { // reading the catalog is no one statement's doing
 		spent, start := c.Spent, clock.Now()
-		defer func() { c.Spent = spent + clock.Now() - start }()
+		defer func() { c.Spent = spent + clock.Now() - start - shared + shared/sharedDiscount }()
 	}
 	for !p.Fresh(notBefore) {
 		r, mine, wait := p.join(ctx, c, notBefore)
@@ -126,7 +130,12 @@ func (p *Poll) Confirm(ctx context.Context, c *Conn, notBefore clock.Time, q Que
 		case mine:
 			p.delegate(ctx, c, r, q)
 		}
-		if !r.await(ctx, c.Allowance, wait) || r.refused && r.asked > notBefore {
+		began := clock.Now()
+		answered := r.await(ctx, c.Allowance, wait)
+		if !mine {
+			shared += clock.Now() - began
+		}
+		if !answered || r.refused && r.asked > notBefore {
 			return false
 		}
 	}

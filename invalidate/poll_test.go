@@ -143,3 +143,18 @@ func TestPollFailuresRefuseThenSlowDown(t *testing.T) {
 		}
 	})
 }
+
+func TestSharedQuestionIsChargedMostlyToItsAsker(t *testing.T) {
+	onPollBench(t, 1, func(t *testing.T, b *pollBench) {
+		const took = 80 * time.Millisecond
+		since, asker, waiter := b.begin(), &Conn{Server: &Server{}}, &Conn{Server: &Server{}}
+		for _, c := range []*Conn{asker, waiter} {
+			go b.Confirm(t.Context(), c, since, b)
+			synctest.Wait()
+		}
+		time.Sleep(took)
+		if b.answer(t, 1, nil); asker.Spent != took || waiter.Spent != took/sharedDiscount {
+			t.Errorf("the asker was charged %v, and the waiter %v", asker.Spent, waiter.Spent)
+		}
+	})
+}
