@@ -115,7 +115,7 @@ func benchOn(b *testing.B, name string, db *sql.DB, body func(*testing.B, *sql.D
 }
 
 func benchBesideFloor(b *testing.B, name string, d *benchDriver, body func(*testing.B, *sql.DB)) {
-	connector, err := freshsql.NewConnector(d, freshsql.Config{Dialect: "generic", Watch: []string{"self"}})
+	connector, err := freshsql.NewConnector(d, freshsql.Config{Dialect: "generic", Watch: []string{"self"}, TrustDriver: true})
 	benchCheck(b, err)
 	benchOn(b, name+"/floor", sql.OpenDB(d), body)
 	benchOn(b, name+"/cached", sql.OpenDB(connector), body)

@@ -233,17 +233,19 @@ func (s *Session) answer(ctx context.Context, r *Read, w *Window, horizons []int
 	}
 	// The comment keeps a driver from reusing a parse that was made under other settings.
 	text, args := q.Spell(hex.EncodeToString(s.identity.digests.plans[:8]), horizons)
+	// If the function below held r, every read would be allocated on the heap.
+	prepared, searches := r.Prepared && args != nil, w.cut != nil && w.cut.Reaches
 	asked = s.Briefly(ctx, func(longer context.Context) {
 		db, sent := s.Conn.DB, clock.Now()
 		ask := func() error {
-			row, err := db.Values(longer, text, args, r.Prepared && args != nil)
+			row, err := db.Values(longer, text, args, prepared)
 			if err == nil {
 				a, err = q.Read(row, sent)
 			}
 			return err
 		}
 		// The statement itself will show any error.
-		if w.cut != nil && w.cut.Reaches && q.SQL.Within != nil {
+		if searches && q.SQL.Within != nil {
 			db.Limit = min(max(s.Conn.Allowance.Left(), time.Millisecond), maxSearch)
 			_ = q.SQL.Within(longer, db, ask)
 			return
