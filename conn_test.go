@@ -272,7 +272,7 @@ func (c *toyReady) QueryContext(context.Context, string, []driver.NamedValue) (d
 func (*toyReady) Exec(string, []driver.Value) (driver.Result, error) { return nil, driver.ErrSkip }
 
 // The one allocation more is a copy of the column names, which callers may change.
-func TestHitAllocatesNoMoreThanReadyRows(t *testing.T) {
+func TestHitAllocatesOnceMoreThanReadyRows(t *testing.T) {
 	for _, count := range []int{1, 1000} {
 		all := slices.Repeat([]driver.Value{"some text"}, count)
 		r := (&toy{dressConn: func(c toyConn) driver.Conn { return &toyReady{toyConn: c, all: all} }}).open(t)
@@ -289,7 +289,7 @@ func TestHitAllocatesNoMoreThanReadyRows(t *testing.T) {
 				}
 			})
 		}
-		if hit, floor := measure(r.App), measure(r.Out); hit > floor || r.Cache.Stats().Misses != 1 {
+		if hit, floor := measure(r.App), measure(r.Out); hit > floor+1 || r.Cache.Stats().Misses != 1 {
 			t.Errorf("%d rows: a hit makes %v allocations, ready rows %v", count, hit, floor)
 		}
 	}
