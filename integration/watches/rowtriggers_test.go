@@ -454,15 +454,49 @@ func TestRowTriggersLetAForeignPartitionBeWritten(t *testing.T) {
 	r.Exec(r.Out, "delete from p")
 }
 
-func TestInstallMendsAParentOfAForeignTable(t *testing.T) {
-	target := testdb.Postgres(t)
-	r := newLoggedRig(t, target, "create table far as select * from t")
-	r.Exec(r.Out, "create extension postgres_fdw",
+func foreignServer(target testdb.Target) []string {
+	return []string{"create table far as select * from t", "create extension postgres_fdw",
 		fmt.Sprintf("create server own foreign data wrapper postgres_fdw options (host '127.0.0.1', port '%s', dbname '%s')", target.Server.Port, target.Database),
-		"create user mapping for current_user server own",
-		"create foreign table heir () inherits (t) server own options (table_name 'far')")
-	r.Check(r.Cache.InstallTriggers(t.Context(), "*"))
-	r.Exec(r.Out, "update t set v = 0", "delete from t")
+		"create user mapping for current_user server own"}
+}
+
+func TestATableCanGainAForeignHeir(t *testing.T) {
+	const far = " server own options (table_name 'far')"
+	const alone = "do $$begin execute (select format('create foreign table heir (%s)', string_agg(attname || ' ' || format_type(atttypid, atttypmod) || " +
+		"case when attnotnull then ' not null' else '' end, ', ')) from pg_attribute where attrelid = 't'::regclass and attnum > 0) || $x$" + far + "$x$; end$$"
+	for name, steps := range map[string][]string{
+		"new":         {"create foreign table heir () inherits (t)" + far},
+		"adopted":     {alone, "alter foreign table heir inherit t"},
+		"with others": {"create table middle (like t)", "create foreign table heir () inherits (middle)" + far, "alter table middle inherit t"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			target := testdb.Postgres(t)
+			r := newLoggedRig(t, target)
+			r.Warm(first)
+			r.Exec(r.Out, foreignServer(target)...)
+			r.Exec(r.Out, steps...)
+			r.Fresh(first)
+			r.Exec(r.Out, "update t set v = 0")
+			r.Fresh(first)
+			r.Exec(r.Out, "delete from t")
+			r.Fresh(first)
+		})
+	}
+}
+
+// Only a superuser can make the event trigger that looks out for foreign heirs.
+func TestAnOwnerWhoCanMakeForeignTablesLogsWholeTables(t *testing.T) {
+	target := testdb.Postgres(t)
+	r := newLoggedRig(t, target)
+	r.Check(r.Cache.UninstallTriggers(t.Context()))
+	owner := target.Database + "_owner"
+	r.Exec(r.Out, foreignServer(target)...)
+	r.Exec(r.Out, "create role "+owner, "alter table t owner to "+owner, "grant create on database "+target.Database+" to "+owner,
+		"grant usage on foreign server own to "+owner)
+	limited := target
+	limited.DSN += "&role=" + owner
+	r.Check(rig.Open(t, limited, "cache_watch=triggers", nil).Cache.InstallTriggers(t.Context(), "t"))
+	r.Exec(r.Out, "create foreign table heir () inherits (t) server own options (table_name 'far')", "update t set v = 0")
 }
 
 func TestRowTriggersOnAStandby(t *testing.T) {

@@ -59,15 +59,9 @@ type installation struct {
 	owned bool
 	// namesRows is set if the log has format 2, and modern if the server could have that.
 	namesRows, modern bool
+	// lacksGuard is set if the role could make one.
+	lacksGuard bool
 }
-
-// A write through a parent fails if it needs transition tables and reaches a foreign
-// table. A partitioned table can gain such a partition unless it has a unique index.
-// Citus and TimescaleDB restrict transition tables on the tables that they manage.
-const canTrack = `case c.relkind
-	when 'p' then exists (select from pg_catalog.pg_index where indrelid = c.oid and indisunique)
-	else not exists (select from pg_catalog.pg_inherits where inhparent = c.oid) end
-	and not exists (select from pg_catalog.pg_extension where extname in ('citus', 'timescaledb'))`
 
 func readInstallation(ctx context.Context, c dialect.Conn) (s installation, err error) {
 	s = installation{inheritance: newInheritance(), tables: map[string]triggerTable{}, oids: map[catalog.Name]string{}}
@@ -103,17 +97,18 @@ func readInstallation(ctx context.Context, c dialect.Conn) (s installation, err 
 
 func (s *installation) readLog(ctx context.Context, c dialect.Conn) error {
 	const functions = `from pg_catalog.pg_proc p, pg_catalog.pg_namespace n where n.oid = p.pronamespace and n.nspname = 'freshsql_triggers'`
-	row, err := c.Row(ctx, 5, `select current_setting('server_version_num')::int >= `+strconv.Itoa(rowLogVersion)+`, log.*,
+	row, err := c.Row(ctx, 6, `select current_setting('server_version_num')::int >= `+strconv.Itoa(rowLogVersion)+`, log.*,
 		(select string_agg(p.proname, ' ' order by p.proname) `+functions+` and starts_with(p.proname, '`+rowFunctionPrefix+`')),
 		(select string_agg(c.relname, ' ') from pg_catalog.pg_class c, pg_catalog.pg_namespace n
-			where n.oid = c.relnamespace and n.nspname = 'freshsql_triggers')
+			where n.oid = c.relnamespace and n.nspname = 'freshsql_triggers'),
+		`+isSuperuser+` and not `+hasGuard+`
 		from (select) one left join (select p.proowner::regrole::text, pg_has_role(p.proowner, 'usage') and has_schema_privilege(n.oid, 'create') `+
 		functions+` and p.proname = 'freshsql_count') log on true`)
 	if err != nil {
 		return err
 	}
 	s.modern, s.owner, s.owned, s.functions = row[0] == "true", row[1], row[2] == "true", strings.Fields(row[3])
-	if s.relations = strings.Fields(row[4]); s.owner == "" {
+	if s.relations, s.lacksGuard = strings.Fields(row[4]), row[5] == "true"; s.owner == "" {
 		return nil
 	}
 	state, err := c.Query(ctx, stateQuery)
@@ -182,6 +177,9 @@ func (signals) PlanInstall(ctx context.Context, c dialect.Conn, tables []catalog
 		s.namesRows = true
 	case !s.namesRows && (s.owner == "" || !hasOld):
 		ch.Add(createTableLog...)
+	}
+	if s.namesRows && s.lacksGuard {
+		ch.Add(createGuard...)
 	}
 	var wanted []string
 	for _, name := range tables {
@@ -273,8 +271,8 @@ func (signals) PlanUninstall(ctx context.Context, c dialect.Conn, tables []catal
 	if len(tables) > 0 {
 		s.sweep(&ch)
 	} else if s.owner != "" {
-		// Without CASCADE, so that nothing of the user's goes with it.
-		ch.Add(dropUnusedFunctions, "drop function if exists "+strings.Join([]string{formatFunctions, tablesFunction, newsFunction, noteFunction}, ", "),
+		// Without CASCADE on anything that the user could have built on.
+		ch.Add(dropGuard, dropUnusedFunctions, "drop function if exists "+strings.Join([]string{formatFunctions, tablesFunction, newsFunction, noteFunction}, ", "),
 			"drop view if exists freshsql_triggers.freshsql_readable",
 			"drop table if exists freshsql_triggers.freshsql_changes, freshsql_triggers.freshsql_log",
 			"drop function if exists freshsql_triggers.freshsql_forward()", "drop schema if exists freshsql_triggers")
