@@ -59,8 +59,9 @@ type application struct {
 	// subjects has the keys of each page.
 	subjects     [][]subject
 	reads, stale atomic.Int64
-	// baseline is the place of the application that it is compared with.
-	baseline int
+	hitsBefore   int64
+	// baseline, unless it is nil, is what it is compared with.
+	baseline *application
 	// mayLag is set if it is allowed stale reads, and warmings is how many servers reset must reach.
 	mayLag   bool
 	warmings int

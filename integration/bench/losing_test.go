@@ -30,7 +30,7 @@ func losing(r *run) {
 			testdb.Exec(r, admin, "create table etl_timestamp as select now() etl_timestamp")
 		}, reads},
 		{"The same under `events`", "cache_watch=events", func(admin *sql.DB) {
-			testdb.Exec(r, admin, "create table uet (UpdateTime timestamptz, TableName text)")
+			testdb.Exec(r, admin, eventTable)
 		}, reads},
 		{"5,000 tables, and an outside write to every 20 reads", "", func(admin *sql.DB) {
 			for batch := range r.entries / 200_000 {
@@ -65,9 +65,13 @@ func losing(r *run) {
 			n := 0
 			return solo(name, func() error { n++; return c.call(db.DB, outside, n) })
 		}
-		bare, cached := laneOf("bare", r.open(target.Driver, target.DSN)), laneOf(c.name, r.open("freshsql", target.With(c.params)))
+		fresh := r.fresh(c.name, target, c.params)
+		bare, cached := laneOf("bare", r.open(target.Driver, target.DSN)), laneOf(c.name, fresh.store.(pool))
 		rehearse(r, r.race, cached)
-		race(r, 2*r.race, r.race/8, bare, cached)
+		if fresh.hits() == 0 {
+			r.Errorf("%s: the cache never began to work: %v", c.name, fresh.cache.Stats().MissesByReason)
+		}
+		race(r, 3*r.race, min(crowdBurst/2, r.race), bare, cached)
 		rows = append(rows, fmt.Sprintf("%s | %.2f×", c.name, mean(cached.rates)/mean(bare.rates)))
 	}
 	r.table("Program | Speed against bare pgx", rows)

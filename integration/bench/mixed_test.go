@@ -2,6 +2,8 @@ package bench
 
 import (
 	"fmt"
+	"slices"
+	"testing"
 
 	"github.com/freshsql/freshsql/integration/internal/chart"
 	"github.com/freshsql/freshsql/internal/testdb"
@@ -9,21 +11,38 @@ import (
 
 const shoppers = 4
 
+const eventTable = `create table uet (UpdateType int default 1, UpdateTime timestamptz default clock_timestamp(),
+	DBName text, CatalogName text, SchemaName text, TableName text, Other text)`
+
 var shopTables = []string{"film", "film_actor", "actor", "customer", "rental", "inventory", "category", "film_category"}
 
 func mixed(r *run) {
-	apps := r.applications()
-	for _, a := range apps {
-		check(r, a.reset())
-		for _, subjects := range a.subjects {
-			r.requireHit(a.contender, func() error { return a.visit(&subjects[0], nil) })
-		}
-	}
 	var panels []chart.Panel
 	for _, w := range []workload{{0, false}, {1, false}, {10, false}, {1, true}, {10, true}} {
-		panels = append(panels, r.runWorkload(w.String(), w, apps))
+		r.afresh(w, func(r *run) {
+			apps := r.applications()
+			for _, a := range apps {
+				check(r, a.reset())
+				for _, subjects := range a.subjects {
+					r.requireHit(a.contender, func() error { return a.visit(&subjects[0], nil) })
+				}
+			}
+			panels = append(panels, r.runWorkload(w.String(), w, apps))
+		})
 	}
 	r.chart("Operations a second on Pagila (longer is better)", panels)
+}
+
+// afresh runs a workload in a test of its own, so that it inherits no other's pauses or dead rows.
+func (r *run) afresh(w workload, measure func(*run)) {
+	var inner run
+	r.Run(w.String(), func(t *testing.T) {
+		inner = run{t, r.scale, r.report, r.db}
+		measure(&inner)
+	})
+	if inner.T != nil && inner.Skipped() {
+		r.SkipNow()
+	}
 }
 
 // pagila loads the sample into a new database of server, or skips the section.
@@ -39,8 +58,7 @@ func (r *run) pagila(server *testdb.Server) testdb.Target {
 	testdb.Exec(r, admin, "update film set length = 0", "update customer set active = 0",
 		"create index on rental (customer_id)", "create index on inventory (film_id)",
 		"create table etl_timestamp as select now() etl_timestamp",
-		`create table uet (UpdateType int default 1, UpdateTime timestamptz default clock_timestamp(),
-			DBName text, CatalogName text, SchemaName text, TableName text, Other text)`,
+		eventTable,
 		"vacuum analyze")
 	check(r, admin.Close()) // a template may have no connections
 	return db
@@ -55,22 +73,20 @@ func (r *run) applications() (apps []*application) {
 			apps = append(apps, newApplication(c, r.open(db.Driver, db.DSN), shop, r.keys, signal))
 		}
 	}
+	clones := 0
 	clone := func() testdb.Target {
-		name := fmt.Sprint(template.Database, "_", len(apps))
+		clones++
+		name := fmt.Sprint(template.Database, "_", clones)
 		testdb.Exec(r, admin, "drop database if exists "+name, "create database "+name+" template "+template.Database)
 		return r.db.Server.Target("pgx", name)
 	}
 	watching := func(watch string, signal func(string) string) {
-		baseline := 0
-		if signal != nil { // a load job's own stamp or event is not the cache's cost
-			db := clone()
-			baseline = len(apps)
-			add(db, r.bare(db), signal)
-			apps[baseline].name += ", with the job's signal for " + watch
-		}
-		defer func() { apps[len(apps)-1].baseline = baseline }()
 		db := clone()
 		add(db, r.fresh("freshsql, "+watch, db, "cache_watch="+watch), signal)
+		if signal != nil { // a load job's own stamp or event is not the cache's cost
+			db = clone()
+			apps[len(apps)-1].baseline = newApplication(r.bare(db), r.open(db.Driver, db.DSN), shop, r.keys, signal)
+		}
 	}
 
 	db := clone()
@@ -94,38 +110,48 @@ func (r *run) applications() (apps []*application) {
 	return apps
 }
 
-func (r *run) runWorkload(title string, w workload, apps []*application) chart.Panel {
-	lanes, hitsBefore := make([]*lane, len(apps)), make([]int64, len(apps))
-	for i, a := range apps {
-		check(r, a.reset())
-		rehearse(r, r.turn/20, newLane(a.name, shoppers, func(seed int) func() error { return a.caller(workload{}, seed) }))
-		a.reads.Store(0)
-		lanes[i] = newLane(a.name, shoppers, func(seed int) func() error { return a.caller(w, seed) })
-		if a.hits != nil {
-			hitsBefore[i] = a.hits()
-		}
+// ready resets an application, and returns its callers under w, which have begun to work.
+func (r *run) ready(a *application, w workload) *lane {
+	check(r, a.reset())
+	lane := newLane(a.name, shoppers, func(seed int) func() error { return a.caller(w, seed) })
+	if a.reads.Store(0); a.hits != nil {
+		a.hitsBefore = a.hits()
 	}
-	for range r.rounds {
-		round(r, r.turn, lanes)
-	}
+	rehearse(r, r.race/2, lane)
+	return lane
+}
 
-	panel := chart.Panel{Title: title}
+// runWorkload races each application against the first, or against its own baseline. Short
+// bursts in pairs share the machine's moods, which last longer.
+func (r *run) runWorkload(title string, w workload, apps []*application) chart.Panel {
+	panel, bare := chart.Panel{Title: title}, r.ready(apps[0], w)
 	var rows []string
-	for i, a := range apps {
-		l, reads, stale := lanes[i], float64(a.reads.Load()), a.stale.Load()
-		hitRate, staleness, label := "–", "0", count(l.rate())
+	var bareRates []float64
+	for _, a := range apps[1:] {
+		l, baseline := r.ready(a, w), bare
+		if bare.rates = nil; a.baseline != nil {
+			baseline = r.ready(a.baseline, w)
+		}
+		race(r, 2*r.race, min(crowdBurst, r.race), l, baseline)
+		bareRates = append(bareRates, bare.rates...)
+
+		rate, reads, stale := mean(l.rates), float64(a.reads.Load()), a.stale.Load()
+		hitRate, staleness, label := "–", "0", count(rate)
 		if a.hits != nil {
-			hitRate = fmt.Sprintf("%.1f%%", 100*float64(a.hits()-hitsBefore[i])/reads)
+			hitRate = fmt.Sprintf("%.1f%%", 100*float64(a.hits()-a.hitsBefore)/reads)
 		}
 		if stale > 0 {
 			share := fmt.Sprintf("%.1f%%", 100*float64(stale)/reads)
 			staleness, label = count(stale)+" ("+share+")", label+", "+share+" stale"
 			r.excuseStale(a, w)
 		}
-		rows = append(rows, fmt.Sprintf("%s | %s | %.2f× | %s | %s", a.name, count(l.rate()), l.speedOver(lanes[a.baseline]), hitRate, staleness))
-		panel.Bars = append(panel.Bars, chart.Bar{Label: a.name, Value: l.rate(), Text: label, Ours: a.cache != nil})
+		rows = append(rows, fmt.Sprintf("%s | %s | %.2f× | %s | %s", a.name, count(rate), rate/mean(baseline.rates), hitRate, staleness))
+		panel.Bars = append(panel.Bars, chart.Bar{Label: a.name, Value: rate, Text: label, Ours: a.cache != nil})
 	}
-	r.table(title+" | Operations a second | Against bare pgx | Hits | Stale reads", rows)
+	rate := mean(bareRates)
+	panel.Bars = slices.Insert(panel.Bars, 0, chart.Bar{Label: bare.name, Value: rate, Text: count(rate)})
+	r.table(title+" | Operations a second | Against bare pgx | Hits | Stale reads",
+		slices.Insert(rows, 0, fmt.Sprintf("%s | %s | 1.00× | – | 0", bare.name, count(rate))))
 	return panel
 }
 

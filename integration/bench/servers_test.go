@@ -44,7 +44,12 @@ func threeOf(open func() *contender) *contender {
 
 // servers runs the mixed application on three servers, each of which makes a third of the writes.
 func servers(r *run) {
-	var apps []*application
+	for _, w := range []workload{{writes: 1}, {writes: 10}} {
+		r.afresh(w, func(r *run) { r.runWorkload(fmt.Sprint(w.writes, "% writes"), w, r.fleets()) })
+	}
+}
+
+func (r *run) fleets() (apps []*application) {
 	for _, c := range []struct{ name, params string }{
 		{"bare pgx", ""}, {"freshsql, default", ""}, {"freshsql, triggers", "cache_watch=triggers"},
 		{"freshsql, triggers, 1s staleness", "cache_watch=triggers&" + oneSecond},
@@ -63,7 +68,5 @@ func servers(r *run) {
 		a.mayLag, a.warmings = strings.Contains(c.params, oneSecond), 3
 		apps = append(apps, a)
 	}
-	for _, writes := range []int{1, 10} {
-		r.runWorkload(fmt.Sprint(writes, "% writes"), workload{writes: writes}, apps)
-	}
+	return apps
 }
