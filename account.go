@@ -46,6 +46,10 @@ func (c *Cache) enter(s *session.Session, p *plan.Plan, why reason.Reason, query
 	if call.Hit || why == reason.Invalidated {
 		c.accounts.Counting.Earn(query)
 	}
+	if why == reason.Remeasured {
+		c.accounts.Remeasured(p.History.Shape.Load(), query)
+		return
+	}
 	// A paused statement is sent without a catalog, so it must be known to write nothing.
 	if p.Catalog == 0 || p.Change.Any() || why == reason.Unprofitable || !c.accounts.Enter(p.History.Shape.Load(), call) {
 		return

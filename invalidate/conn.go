@@ -26,6 +26,8 @@ type Conn struct {
 	Since clock.Time
 	// Spent adds up the time of the cache's questions, until a read takes it on its account.
 	Spent time.Duration
+	// Excused adds up what watches do not want charged of that, since other statements gain by it.
+	Excused time.Duration
 	// Reading lists the tables of the read that it is serving.
 	Reading []catalog.Name
 	// Own is set while the connection serves the cache, and no caller.

@@ -58,6 +58,8 @@ type Poll struct {
 	// Answered is when the latest good answer was asked for.
 	Answered clock.Latest
 
+	waits clock.Average
+
 	mu sync.Mutex
 	// Cost is how long the last round took, or 0. It may be set before the first.
 	Cost     time.Duration
@@ -110,8 +112,8 @@ func (p *Poll) Confirm(ctx context.Context, c *Conn, notBefore clock.Time, q Que
 	}
 	var shared time.Duration
 	if p.Margin != clock.Forever { // reading the catalog is no one statement's doing
-		spent, start := c.Spent, clock.Now()
-		defer func() { c.Spent = spent + clock.Now() - start - shared + shared/sharedDiscount }()
+		spent, excused, start := c.Spent, c.Excused, clock.Now()
+		defer func() { c.Spent = spent + p.charge(clock.Now()-start-(c.Excused-excused), shared) }()
 	}
 	for !p.Fresh(notBefore) {
 		r, mine, wait := p.join(ctx, c, notBefore)
@@ -140,6 +142,15 @@ func (p *Poll) Confirm(ctx context.Context, c *Conn, notBefore clock.Time, q Que
 		}
 	}
 	return true
+}
+
+// charge returns what a reader pays for a wait, of which it spent some on others' questions.
+// The first to ask after a commit does the work for all, so each pays the average.
+func (p *Poll) charge(waited, shared time.Duration) time.Duration {
+	if p.Limit <= 1 { // all readers stand still behind this one
+		return waited
+	}
+	return p.waits.Add(waited-shared+shared/sharedDiscount) + p.waits.Load()
 }
 
 // join returns a round to run or to wait for so long, or nil if there is nothing to ask.

@@ -144,17 +144,20 @@ func TestPollFailuresRefuseThenSlowDown(t *testing.T) {
 	})
 }
 
-func TestSharedQuestionIsChargedMostlyToItsAsker(t *testing.T) {
-	onPollBench(t, 1, func(t *testing.T, b *pollBench) {
-		const took = 80 * time.Millisecond
-		since, asker, waiter := b.begin(), &Conn{Server: &Server{}}, &Conn{Server: &Server{}}
-		for _, c := range []*Conn{asker, waiter} {
-			go b.Confirm(t.Context(), c, since, b)
-			synctest.Wait()
-		}
-		time.Sleep(took)
-		if b.answer(t, 1, nil); asker.Spent != took || waiter.Spent != took/sharedDiscount {
-			t.Errorf("the asker was charged %v, and the waiter %v", asker.Spent, waiter.Spent)
-		}
-	})
+func TestReadersPayTheAverageWait(t *testing.T) {
+	const ms = time.Millisecond
+	watch, schema := Poll{Limit: concurrentQuestions}, Poll{Limit: 1}
+	var first, later time.Duration
+	for range 100 {
+		first, later = watch.charge(5*ms, 0), watch.charge(8*ms, 8*ms)
+	}
+	if (first-3*ms).Abs() > ms/10 || (later-3*ms).Abs() > ms/10 {
+		t.Errorf("those who asked paid %v, and those who waited %v, want 3ms each", first, later)
+	}
+	if stalled, next := watch.charge(time.Second, 0), watch.charge(3*ms, 0); stalled < 900*ms || next > 5*ms {
+		t.Errorf("a stall cost its reader %v, and the next one %v", stalled, next)
+	}
+	if got := schema.charge(8*ms, 8*ms); got != 8*ms {
+		t.Errorf("a wait for the only question cost %v", got)
+	}
 }

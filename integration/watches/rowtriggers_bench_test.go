@@ -12,6 +12,7 @@ import (
 
 	"github.com/freshsql/freshsql"
 	"github.com/freshsql/freshsql/internal/testdb"
+	"github.com/freshsql/freshsql/internal/tuning"
 )
 
 // A stand is a PostgreSQL database with a cached and a bare pool.
@@ -99,6 +100,7 @@ func BenchmarkRowTriggerWrite(b *testing.B) {
 // BenchmarkRowTriggerQuestion compares a whole hit with "select 1": on a quiet server,
 // and just after a commit to another table with triggers.
 func BenchmarkRowTriggerQuestion(b *testing.B) {
+	defer tuning.NoAccounts.Store(tuning.NoAccounts.Swap(true)) // its query is too cheap to be worth a question
 	eachStand(b, testdb.StartPostgres(b), func(b *testing.B, s stand) {
 		testdb.Exec(b, s.out, "create table t as select 1 v", "create table u (id int primary key, w int)", "insert into u values (1, 0)")
 		read := func(db *sql.DB, query string) func() {

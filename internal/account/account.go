@@ -3,6 +3,7 @@
 package account
 
 import (
+	"cmp"
 	"sync/atomic"
 	"time"
 
@@ -18,13 +19,16 @@ const (
 	// few of those are chance on a busy machine.
 	tolerance, credit = 2 * time.Millisecond, 50 * time.Millisecond
 	// A pause lasts pauseFactor times the loss, so that the trials cost a hundredth of the time.
-	// The first is short all the same, and each in a row at most four times the last.
+	// The first is short all the same, and each in a row at most eight times the last.
 	pauseFactor        = 100
 	minPause, maxPause = 500 * time.Millisecond, 30 * time.Second
 	// One outlier in each of these periods is nobody's fault: the regular check of the schema, say.
 	outlierPeriod = 4 * time.Second
-	// Every so many hits that cost nearly what they save, the query is timed again.
-	remeasureEvery = 200
+	// A hit is narrow if its query takes less than so many times its questions.
+	narrow = 32
+	// Of each period of narrow hits, a run is given up to time their queries: a query that
+	// runs only now and then takes up to three times as long as it would without the cache.
+	remeasurePeriod, remeasureRun = 2400, 12
 )
 
 // A Book holds one cache's accounts. It is safe for concurrent use. Its zero value is empty.
@@ -40,10 +44,11 @@ type account struct {
 	statement atomic.Uint64
 	// balance and calls stop at their limits, so that profitable hits write nothing.
 	balance, calls atomic.Int64
-	narrowHits     atomic.Int64
-	slowest        clock.Latest
-	lastPause      atomic.Int64
-	pausedUntil    clock.Latest
+	// typical is how long the queries of narrow hits take in a run, or 0.
+	narrowHits, typical atomic.Int64
+	slowest             clock.Latest
+	lastPause           atomic.Int64
+	pausedUntil         clock.Latest
 }
 
 func (b *Book) slots(statement uint64) (first, second *account) {
@@ -71,6 +76,8 @@ func (b *Book) open(statement uint64) *account {
 	a.balance.Store(0)
 	a.calls.Store(0)
 	a.lastPause.Store(0)
+	a.narrowHits.Store(0)
+	a.typical.Store(0)
 	a.pausedUntil.Reset()
 	a.slowest.Reset()
 	return a
@@ -94,6 +101,8 @@ type Call struct {
 	Spent time.Duration
 }
 
+func (c Call) isNarrow() bool { return c.Hit && c.Query < narrow*c.Spent }
+
 // Enter adds a call to its statement's account, and reports whether that began a pause.
 func (b *Book) Enter(statement uint64, c Call) (paused bool) {
 	a := b.find(statement)
@@ -110,7 +119,9 @@ func (b *Book) Enter(statement uint64, c Call) (paused bool) {
 		}
 	}
 	gain := -c.Spent
-	if c.Hit {
+	if typical := time.Duration(a.typical.Load()); c.isNarrow() && typical > 0 {
+		gain += typical
+	} else if c.Hit {
 		gain += c.Query
 	}
 	if a.calls.Load() < firstTrial && a.calls.Add(1) <= warmUp {
@@ -118,6 +129,9 @@ func (b *Book) Enter(statement uint64, c Call) (paused bool) {
 	}
 	a.slowest.Raise(c.Spent)
 	chance := max(4*a.slowest.Load(), c.Query)
+	if a.lastPause.Load() != 0 { // it has lost before
+		chance /= 2
+	}
 	if gain >= 0 && a.balance.Load() >= int64(max(credit, 4*chance)) {
 		if a.lastPause.Load() != 0 {
 			a.lastPause.Store(0)
@@ -128,24 +142,31 @@ func (b *Book) Enter(statement uint64, c Call) (paused bool) {
 	if gain >= 0 || loss < max(tolerance, chance) || a.calls.Load() < firstTrial {
 		return false
 	}
-	pause := max(min(pauseFactor*loss, 4*time.Duration(a.lastPause.Load()), maxPause), minPause)
+	pause := max(min(pauseFactor*loss, 8*time.Duration(a.lastPause.Load()), maxPause), minPause)
 	until := clock.Now() + pause
 	a.lastPause.Store(int64(pause))
 	a.balance.Store(0)
 	a.slowest.Reset()
 	a.calls.Store(firstTrial - retrial)
+	a.narrowHits.Store(firstTrial - 1)
 	a.pausedUntil.Raise(until)
 	b.pausedUntil.Raise(until)
 	return true
 }
 
-// Remeasure reports whether a hit should be given up, to time its query again. A first
-// run is often slow, and would make every hit on it look like a gain.
+// Remeasure reports whether a hit should be given up, to time its query again.
 func (b *Book) Remeasure(statement uint64, c Call) bool {
-	const narrow = 32
-	if narrow*c.Spent < c.Query || c.Spent == 0 {
+	if !c.isNarrow() {
 		return false
 	}
 	a := b.find(statement)
-	return a != nil && a.narrowHits.Add(1)%remeasureEvery == 0
+	return a != nil && (a.narrowHits.Add(1)+remeasurePeriod-firstTrial)%remeasurePeriod < remeasureRun
+}
+
+// Remeasured is told how long such a query took. The last of a run weigh most.
+func (b *Book) Remeasured(statement uint64, query time.Duration) {
+	if a := b.find(statement); a != nil {
+		last := cmp.Or(a.typical.Load(), int64(query))
+		a.typical.Store(last + (min(int64(query), 3*last)-last)/4)
+	}
 }

@@ -74,3 +74,23 @@ func TestColdStartIsForgiven(t *testing.T) {
 		t.Errorf("paused after %d calls", n)
 	}
 }
+
+// A query that runs only now and then is slow, and makes each hit look like a gain.
+func TestHitsAreWorthWhatARunOfQueriesTakes(t *testing.T) {
+	for warm, loses := range map[time.Duration]bool{80 * us: true, 280 * us: false} {
+		var b Book
+		hit, inRun, paused := Call{Query: 300 * us, Hit: true, Spent: 200 * us}, 0, false
+		for n := 0; n < 2000 && !paused; n++ {
+			if !b.Remeasure(1, hit) {
+				paused, inRun = b.Enter(1, hit), 0
+			} else if inRun++; inRun == 1 {
+				b.Remeasured(1, hit.Query)
+			} else {
+				b.Remeasured(1, warm)
+			}
+		}
+		if paused != loses {
+			t.Errorf("with a query of %v, paused is %v", warm, paused)
+		}
+	}
+}

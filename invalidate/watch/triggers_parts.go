@@ -15,7 +15,9 @@ import (
 // to each source. Answers overlap and come in any order, so it skips what it has seen.
 func (l *rowLog) advance(q *rowQuestion, in *invalidate.Catalog, syntax parser.Dialect) (written []footprint.Footprint, kinds map[catalog.Name]catalog.Events) {
 	seen, now := l.cursor, check{q.asked, q.answer.Cursor.Ended()}
-	l.cursor = seen.Union(q.answer.Cursor)
+	if l.cursor = seen.Union(q.answer.Cursor); l.cursor.Ended() != seen.Ended() {
+		l.news++
+	}
 	if len(q.answer.Writes) > 0 {
 		kinds = map[catalog.Name]catalog.Events{}
 	}

@@ -15,8 +15,13 @@ import (
 	"github.com/freshsql/freshsql/invalidate"
 )
 
-// maxKept bounds the tables that a question checks though no reader waits for them.
-const maxKept = 64
+const (
+	// maxKept bounds the tables that a question checks though no reader waits for them.
+	maxKept = 64
+	// A table is checked along with others until so many answers have brought news since it
+	// was last read. That costs a tenth of asking about it alone.
+	keptAnswers = 6
+)
 
 // A rowLog is what is known of a log that names rows. The watch's lock guards it.
 //
@@ -24,7 +29,11 @@ const maxKept = 64
 // stamps of tables, but only of those that readers want: its cost must not grow with
 // the schema. All tables are listed only at first, and when a stamp has changed.
 type rowLog struct {
+	// server is the one that the cursor is of, or "" behind a pooler. It never changes.
+	server string
 	cursor dialect.LogCursor
+	// news counts the answers that have moved the cursor.
+	news   int64
 	tables map[catalog.Name]*loggedTable
 	// sources is indexed by ID.
 	sources map[string]*logSource
@@ -61,8 +70,9 @@ type logSource struct {
 type want struct {
 	since   clock.Time
 	readers int
-	// until keeps it for later readers, if they may share an answer.
-	until clock.Latest
+	// until keeps it for later readers if they may share an answer, and untilNews in any case.
+	until     clock.Latest
+	untilNews int64
 }
 
 // coverageAfter has the tables listed again after own DDL, and now and then while one that is not covered is read.
@@ -106,6 +116,7 @@ func (w *triggerWatch) want(tables []catalog.Name, need invalidate.Need) (notBef
 		wanted := l.wanted[name]
 		if wanted.readers++; len(l.wanted) <= maxKept {
 			wanted.until.Raise(until)
+			wanted.untilNews = l.news + keptAnswers
 		}
 		wants, notBefore = append(wants, wanted), max(notBefore, wanted.since)
 	}
@@ -149,17 +160,22 @@ type rowQuestion struct {
 	listingTook time.Duration
 }
 
-func (w *triggerWatch) askRows(ctx context.Context, c *invalidate.Conn, asked clock.Time) (err error) {
-	log, q := w.Server.Monitor().Signals.RowLog(), w.question(asked)
-	if !c.Identity.Pooled {
-		q.Server = c.Identity.Server
-	}
-	if q.answer, err = log.ReadRowLog(ctx, c.DB, q.LogQuestion); err != nil {
+func (w *triggerWatch) askRows(ctx context.Context, c *invalidate.Conn, asked clock.Time) error {
+	q, quiet, err := w.glanceAtRows(ctx, c, asked)
+	if err != nil {
 		return err
+	}
+	if !quiet {
+		defer w.glances.begin()() // until the answer has been applied
+		start := clock.Now()
+		if q.answer, err = w.Server.Monitor().Signals.RowLog().ReadRowLog(ctx, c.DB, q.LogQuestion); err != nil {
+			return err
+		}
+		w.glances.read(c, q, clock.Now()-start)
 	}
 	for !w.applyRows(q) {
 		start := clock.Now()
-		if q.listing, err = log.LoggedTables(ctx, c.DB); err != nil {
+		if q.listing, err = w.Server.Monitor().Signals.RowLog().LoggedTables(ctx, c.DB); err != nil {
 			return err
 		}
 		q.listingTook = clock.Now() - start
@@ -167,18 +183,21 @@ func (w *triggerWatch) askRows(ctx context.Context, c *invalidate.Conn, asked cl
 	return nil
 }
 
-func (w *triggerWatch) question(asked clock.Time) *rowQuestion {
+func (w *triggerWatch) question(c *invalidate.Conn, asked clock.Time) *rowQuestion {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	l := w.rows
 	q := &rowQuestion{of: l, asked: asked}
+	if !c.Identity.Pooled {
+		q.Server = c.Identity.Server
+	}
 	if l == nil {
 		return q
 	}
 	q.Since = l.cursor
 	for name, wanted := range l.wanted {
 		table := l.tables[name]
-		if wanted.readers == 0 && wanted.until.Load() < asked {
+		if wanted.readers == 0 && wanted.until.Load() < asked && wanted.untilNews <= l.news {
 			delete(l.wanted, name)
 			continue
 		} else if table == nil {
@@ -234,9 +253,9 @@ func (l *rowLog) needsListing(q *rowQuestion) bool {
 
 // restartLocked forgets all that was known. The wants stay, since readers rely on them.
 func (w *triggerWatch) restartLocked(q *rowQuestion) {
-	l := &rowLog{cursor: q.answer.Cursor, wanted: map[catalog.Name]*want{}}
+	l := &rowLog{server: q.Server, cursor: q.answer.Cursor, wanted: map[catalog.Name]*want{}}
 	if w.rows != nil {
-		l.wanted = w.rows.wanted
+		l.wanted, l.news = w.rows.wanted, w.rows.news
 	}
 	l.list(q)
 	w.rows, w.log, w.before = l, dialect.TriggerLog{}, dialect.Snapshot{}
