@@ -8,7 +8,13 @@ import (
 	"testing"
 )
 
-// newMySQL starts a new MariaDB server with the given --options. The caller closes it.
+// mysqld is the path of a MySQL server to test in place of MariaDB, or "".
+var mysqld = os.Getenv("FRESHSQL_MYSQLD")
+
+// IsMariaDB reports which of the two servers the tests run on.
+func IsMariaDB() bool { return mysqld == "" }
+
+// newMySQL starts a new server with the given --options, and its binary log on. The caller closes it.
 func newMySQL(options ...string) (*Server, error) {
 	s, err := NewServer("")
 	if err != nil {
@@ -16,22 +22,34 @@ func newMySQL(options ...string) (*Server, error) {
 	}
 	// Servers that share a tmpdir delete each other's temporary tables when they start.
 	common := []string{"--no-defaults", "--datadir=" + s.Data, "--tmpdir=" + s.Dir,
-		"--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--debug-no-sync",
-		"--innodb-log-file-size=16M", "--innodb-log-buffer-size=2M", "--aria-pagecache-buffer-size=8M", "--key-buffer-size=1M"}
+		"--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--innodb-log-buffer-size=2M", "--key-buffer-size=1M"}
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
 	}
-	s.Args = slices.Concat([]string{"mariadbd"}, common, []string{
-		"--bind-address=127.0.0.1", "--port=" + s.Port, "--socket=" + filepath.Join(s.Dir, "socket"),
-		"--character-set-server=utf8mb4"}, options)
+	serving := []string{"--bind-address=127.0.0.1", "--port=" + s.Port, "--socket=" + filepath.Join(s.Dir, "socket"),
+		"--character-set-server=utf8mb4", "--log-bin=binlog", "--sync-binlog=0", "--server-id=" + s.Port}
+	program, installer := mysqld, mysqld
+	installing := []string{"--initialize-insecure"}
+	if IsMariaDB() {
+		program, installer = "mariadbd", "mariadb-install-db"
+		common = append(common, "--debug-no-sync", "--innodb-log-file-size=16M", "--aria-pagecache-buffer-size=8M")
+		installing = []string{"--auth-root-authentication-method=normal", "--skip-test-db"}
+	} else {
+		common, serving = append(common, "--innodb-redo-log-capacity=32M"), append(serving, "--mysqlx=0")
+	}
+	s.Args = slices.Concat([]string{program}, common, serving, options)
 	s.StopSignal = syscall.SIGTERM
 	s.Ready = func() error { return s.Target("mysql", "").run("select 1") }
-	err = s.Run(slices.Concat([]string{"mariadb-install-db"}, common,
-		[]string{"--auth-root-authentication-method=normal", "--skip-test-db"})...)
-	return started(s, err)
+	return started(s, s.Run(slices.Concat([]string{installer}, common, installing)...))
 }
 
-// MySQL returns a new, empty MariaDB database.
+// StartMySQL starts a server for one test, with the given --options.
+func StartMySQL(t testing.TB, options ...string) *Server {
+	t.Helper()
+	return Own(t, func() (*Server, error) { return newMySQL(options...) })
+}
+
+// MySQL returns a new, empty database on MariaDB, or on the server that FRESHSQL_MYSQLD names.
 func MySQL(t testing.TB) Target {
 	t.Helper()
 	return sharedMySQL.get(t).NewDatabase(t, "mysql")

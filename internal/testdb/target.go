@@ -52,7 +52,7 @@ func (s *Server) NewDatabase(t testing.TB, name string) Target {
 	drop := "drop database if exists " + database + " with (force)"
 	if name == "mysql" {
 		admin, create = s.Target(name, ""), "create database "+database
-		drop = "set statement lock_wait_timeout = 0, foreign_key_checks = 0 for drop database if exists " + database
+		admin.DSN, drop = admin.DSN+"&lock_wait_timeout=0&foreign_key_checks=0", "drop database if exists "+database
 	}
 	check(t, admin.run(create))
 	// Dropping only saves room, and the test may have stopped the server.
