@@ -153,10 +153,8 @@ func FuzzText(f *testing.F) {
 // split returns the statements as Parse reads them.
 func split(text string, s Syntax) []string {
 	var statements []string
-	r := reader{lexer: lexer{Syntax: s, text: text}}
-	for r.statement() {
-		core, _ := Trim(text[r.from:r.start], s)
-		statements = append(statements, core)
+	for _, piece := range statementsOf(text, s, 1) {
+		statements = append(statements, piece.Text)
 	}
 	return statements
 }

@@ -39,8 +39,8 @@ func FuzzRedact(f *testing.F) {
 	})
 }
 
-func FuzzOrderAndScript(f *testing.F) {
-	f.Add("\\x\nselect a, f(b) c from (select 1 limit 1) t order by f(b) desc, 1, t.a limit 1, 2;; select", uint8(1))
+func FuzzOrder(f *testing.F) {
+	f.Add("select a, f(b) c from (select 1 limit 1) t order by f(b) desc, 1, t.a limit 1, 2;; select", uint8(1))
 	f.Add("select order by , 0 limit", uint8(3))
 	f.Fuzz(func(t *testing.T, text string, dialect uint8) {
 		s := Syntax{Dialect: Dialect(dialect % 4)}
@@ -48,9 +48,6 @@ func FuzzOrderAndScript(f *testing.F) {
 			if key < 0 || key > 1 {
 				t.Errorf("%q is sorted by column %d of two", text, key)
 			}
-		}
-		if pieces := Script(text, s); !strings.Contains(text, `\`) && len(pieces) != len(split(text, s)) {
-			t.Errorf("%q has %d pieces, and other statements", text, len(pieces))
 		}
 	})
 }

@@ -51,7 +51,7 @@ func withPools(operand string, load func(*cobra.Command, string) (string, error)
 		}
 		defer p.bare.Close()
 		defer p.cached.Close()
-		if len(statements(text, p.syntax)) == 0 {
+		if len(parser.Script(text, p.syntax)) == 0 {
 			return errors.New(operand + " holds no statement")
 		}
 		return act(cmd, p, text)

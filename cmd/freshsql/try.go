@@ -68,7 +68,7 @@ func try(cmd *cobra.Command, p *pools, text string) error {
 	if timeout <= 0 {
 		return usageError(cmd, "--timeout must be above zero")
 	}
-	script := statements(text, p.syntax)
+	script := parser.Script(text, p.syntax)
 	trials := make([]trial, len(script))
 	progress := startProgress(cmd.ErrOrStderr(), len(script))
 	var err error
