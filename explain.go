@@ -63,9 +63,9 @@ func driverArgs(conn driver.Conn, args []any) (values []driver.NamedValue, _ err
 
 func (c *Cache) explain(ctx context.Context, s *session.Session, call plan.Call) Explanation {
 	r := c.newRead(ctx, s, call)
-	// A read would find a changed schema before its first hit.
+	// A read would find a changed schema before its first hit. Those of a request share a check.
 	if s.CanAsk() && s.Refresh(ctx) && s.CanHit() {
-		s.Conn.CheckSchema(ctx, r.Start)
+		s.Conn.CheckSchema(ctx, max(cmp.Or(r.Began, r.Start), r.Start-time.Second))
 		s.Refresh(ctx)
 	}
 	why := r.planAndKey(ctx)

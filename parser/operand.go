@@ -67,7 +67,8 @@ func (p *outliner) uncast(from, to int) Operand {
 	}
 	marker, end := "::", to
 	switch {
-	case p.Dialect != SQLite && to == from+2 && typesOfLiterals[p.ts.word(from)] && p.ts[from+1].kind == tokenString:
+	case p.Dialect != SQLite && to == from+2 && typesOfLiterals[p.ts.word(from)] &&
+		(p.ts[from+1].kind == tokenString || p.ts[from+1].kind == tokenPlaceholder): // pg_stat_statements shows date $1
 		o := p.plain(from+1, to)
 		o.Cast = p.ts[from].text
 		return o

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
+
+	"github.com/freshsql/freshsql/parser"
 )
 
 func newExplain() *cobra.Command {
@@ -20,15 +23,13 @@ invalidates. The statement is not run. With - for SQL it is read from standard i
 	return cmd
 }
 
-func sqlArgument(cmd *cobra.Command, arg string) (string, error) {
-	if arg == "-" {
-		return readText(cmd.InOrStdin())
-	}
-	return arg, nil
-}
+func sqlArgument(arg string) (string, []byte, error) { return "SQL", []byte(arg), nil }
 
-func explain(cmd *cobra.Command, p *pools, text string) error {
-	x, err := p.cache.Explain(cmd.Context(), text)
+func explain(cmd *cobra.Command, p *pools, in input) error {
+	if len(parser.Script(in.text, p.syntax)) == 0 {
+		return errors.New(in.name + " holds no statement")
+	}
+	x, err := p.cache.Explain(cmd.Context(), in.text)
 	if err != nil {
 		return err
 	}

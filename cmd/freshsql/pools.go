@@ -1,20 +1,19 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/freshsql/freshsql"
 	"github.com/freshsql/freshsql/internal/dsn"
+	"github.com/freshsql/freshsql/internal/workload"
 	"github.com/freshsql/freshsql/parser"
 )
 
@@ -25,9 +24,12 @@ type pools struct {
 	syntax       parser.Syntax
 }
 
+// An input is the text of a command's last argument, and what to call it in a message.
+type input struct{ name, text string }
+
 // withPools makes a RunE whose last argument is SQL or a file of it. Those can look
 // like a DSN, so only the number of arguments tells whether a DSN was given.
-func withPools(operand string, load func(*cobra.Command, string) (string, error), act func(*cobra.Command, *pools, string) error) func(*cobra.Command, []string) error {
+func withPools(operand string, load loader, act func(*cobra.Command, *pools, input) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		source := os.Getenv(dsnVariable)
 		switch flag := cmd.Flag("dsn"); {
@@ -41,7 +43,7 @@ func withPools(operand string, load func(*cobra.Command, string) (string, error)
 		if source == "" {
 			return usageError(cmd, "give a DSN before "+operand+", or set "+dsnVariable)
 		}
-		text, err := load(cmd, args[len(args)-1])
+		in, err := readInput(cmd, args[len(args)-1], load)
 		if err != nil {
 			return err
 		}
@@ -51,11 +53,28 @@ func withPools(operand string, load func(*cobra.Command, string) (string, error)
 		}
 		defer p.bare.Close()
 		defer p.cached.Close()
-		if len(parser.Script(text, p.syntax)) == 0 {
-			return errors.New(operand + " holds no statement")
-		}
-		return act(cmd, p, text)
+		return act(cmd, p, in)
 	}
+}
+
+// A loader returns the name and the content of an argument other than -.
+type loader func(arg string) (name string, data []byte, err error)
+
+func readInput(cmd *cobra.Command, arg string, load loader) (in input, err error) {
+	var data []byte
+	if arg == "-" {
+		in.name = "standard input"
+		data, err = io.ReadAll(cmd.InOrStdin())
+	} else {
+		in.name, data, err = load(arg)
+	}
+	if err != nil {
+		return in, err
+	}
+	if in.text, err = workload.Text(data); err != nil {
+		return in, fmt.Errorf("%s: %w", in.name, err)
+	}
+	return in, nil
 }
 
 func openPools(cmd *cobra.Command, source string) (*pools, error) {
@@ -107,13 +126,4 @@ func printReport(cmd *cobra.Command, report any, plain func(io.Writer) error) er
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(report)
-}
-
-// readText reads UTF-8, or what a byte order mark announces.
-func readText(r io.Reader) (string, error) {
-	text, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	if !bytes.Contains(text, []byte("\n")) { // lines may end in CR alone
-		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
-	}
-	return string(text), err
 }

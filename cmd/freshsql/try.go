@@ -3,8 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"io"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -13,41 +12,43 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/freshsql/freshsql"
+	"github.com/freshsql/freshsql/internal/forecast"
+	"github.com/freshsql/freshsql/internal/reason"
+	"github.com/freshsql/freshsql/internal/session"
+	"github.com/freshsql/freshsql/internal/workload"
 	"github.com/freshsql/freshsql/parser"
 )
 
 func newTry() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "try [DSN] FILE",
-		Short: "Time a file of statements with and without the cache",
-		Long: `Run each read of a file without the cache and through it, and compare times and rows.
-A statement that may write, lock or draw from a sequence is explained but never run,
-and so is one with placeholders. With - for FILE it is read from standard input.`,
-		Example: `  freshsql try postgres://app@db/shop queries.sql`,
-		RunE:    withPools("FILE", fileArgument, try),
+		Short: "Say what the cache would do with a file of statements",
+		Long: `Say which reads of a file are cached, which writes would drop them, and how finely.
+FILE is a script, or a CSV export with a query column and perhaps a calls column, as
+from pg_stat_statements. It must be UTF-8. With - it is read from standard input.
+
+Reads without placeholders are also run without the cache and through it, to compare
+times and rows. A statement that may write, lock or draw from a sequence is never run.`,
+		Example: `  freshsql try postgres://app@db/shop queries.sql
+  psql --csv -c 'select query, calls from pg_stat_statements' | freshsql try -`,
+		RunE: withPools("FILE", fileArgument, try),
 	}
-	cmd.Flags().Bool("json", false, "print JSON")
+	cmd.Flags().Bool("json", false, "print JSON, with every statement")
+	cmd.Flags().Int("top", 50, "list and run only this many statements, the most called or else the first; 0 for all")
 	cmd.Flags().Duration("timeout", time.Minute, "give up on one run of a statement after this long")
 	return cmd
 }
 
-func fileArgument(cmd *cobra.Command, path string) (string, error) {
-	if path == "-" {
-		return readText(cmd.InOrStdin())
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	return readText(file)
+func fileArgument(path string) (string, []byte, error) {
+	data, err := os.ReadFile(path)
+	return path, data, err
 }
 
 // A trial is what became of one statement.
 type trial struct {
 	Line      int    `json:"line"`
 	Statement string `json:"statement"`
-	source    string
+	Calls     int64  `json:"calls"`
 	freshsql.Explanation
 	// Ran is set if the statement was run, and Hit if the cache then answered it.
 	Ran  bool `json:"ran"`
@@ -61,107 +62,107 @@ type trial struct {
 	// Note says why it did not run, or did not hit.
 	Note  string `json:"note,omitempty"`
 	Error string `json:"error,omitempty"`
+	// Drops lists the reads that a write would drop, from the coarsest grain. Widened says
+	// why it drops more than its text suggests.
+	Drops   []drop `json:"drops,omitempty"`
+	Widened string `json:"widened,omitempty"`
+
+	source         string
+	query, unbound bool
+	read           *forecast.Read
+	write          *forecast.Write
 }
 
-func try(cmd *cobra.Command, p *pools, text string) error {
+func try(cmd *cobra.Command, p *pools, in input) error {
 	timeout, _ := cmd.Flags().GetDuration("timeout")
-	if timeout <= 0 {
-		return usageError(cmd, "--timeout must be above zero")
-	}
-	script := parser.Script(text, p.syntax)
-	trials := make([]trial, len(script))
-	progress := startProgress(cmd.ErrOrStderr(), len(script))
-	var err error
-	for i, statement := range script {
-		progress.at.Store(int64(i + 1))
-		t := &trials[i]
-		t.Line, t.Statement, t.source = statement.Line, statement.Text, statement.Source
-		// This fails for a lost connection or an interrupt, never for the statement.
-		if t.Explanation, err = p.cache.Explain(cmd.Context(), t.source); err != nil {
-			trials = trials[:i]
-			break
-		}
-		if failure := p.run(cmd.Context(), t, timeout); failure != nil {
-			t.Error = failure.Error()
-		}
-		if !t.Cacheable && !t.ReadOnly && strings.Contains(t.Statement, "\u00a0") {
-			t.Why += "; it holds a no-break space (U+00A0), which SQL takes for a letter"
-		}
-	}
-	progress.stop()
-	if len(trials) == 0 {
-		return err
-	}
-	return cmp.Or(printReport(cmd, trials, func(w io.Writer) error { return printTrials(w, trials) }), err, cmd.Context().Err())
-}
-
-func (p *pools) run(ctx context.Context, t *trial, timeout time.Duration) error {
+	top, _ := cmd.Flags().GetInt("top")
 	switch {
-	case !t.ReadOnly:
-		return nil
-	case parser.Parse(t.Statement, p.syntax).Placeholders > 0:
-		t.Note = "not run: its placeholders have no values"
-		return nil
+	case timeout <= 0:
+		return usageError(cmd, "--timeout must be above zero")
+	case top < 0:
+		return usageError(cmd, "--top must be zero or more")
 	}
-	if err := p.runReadOnly(ctx, t.source, timeout); err != nil {
-		return err
+	w, err := workload.Parse(in.name, in.text, p.syntax)
+	if err != nil {
+		return fmt.Errorf("%s: %w", in.name, err)
 	}
-	if _, err := fetch(ctx, p.cached, t.source, timeout); err != nil {
-		return err
-	}
-	return p.measure(ctx, t, timeout)
-}
-
-// runReadOnly lets the database refuse a write that the catalog did not show, as in a
-// function that is wrongly declared pure. It also warms the database's own caches.
-func (p *pools) runReadOnly(ctx context.Context, query string, timeout time.Duration) error {
-	tx, err := p.bare.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	trials, err := p.explainAll(cmd, w.Statements)
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // nothing was written
-	_, err = fetch(ctx, tx, query, timeout)
-	return err
+	r := report{trials: slices.Clone(trials), top: min(cmp.Or(top, len(trials)), len(trials)), counted: w.Export}
+	slices.SortStableFunc(r.trials, func(a, b *trial) int { return cmp.Compare(b.Calls, a.Calls) })
+	findDrops(r.trials, r.top)
+	p.runAll(cmd, r.trials[:r.top], timeout)
+	return cmp.Or(printReport(cmd, trials, r.print), cmd.Context().Err())
 }
 
-// measure takes the two pools in turn, so that both meet the same load.
-func (p *pools) measure(ctx context.Context, t *trial, timeout time.Duration) error {
-	const rounds, enough = 9, time.Second
-	before, began := p.cache.Stats(), time.Now()
-	var bareTimes, cachedTimes []time.Duration
-	var bare, cached digest
-	for len(bareTimes) == 0 || len(bareTimes) < rounds && time.Since(began) < enough {
-		var err error
-		if bare, err = fetch(ctx, p.bare, t.source, timeout); err != nil {
+// explainAll fails for a lost connection or an interrupt, never for a statement.
+func (p *pools) explainAll(cmd *cobra.Command, statements []workload.Statement) (trials []*trial, _ error) {
+	progress := startProgress(cmd.ErrOrStderr(), "explaining", len(statements))
+	defer progress.stop()
+	err := session.Keep(cmd.Context(), p.cached, func(ctx context.Context, s *session.Session) error {
+		planner, err := forecast.NewPlanner(ctx, s)
+		if err != nil {
 			return err
 		}
-		if cached, err = fetch(ctx, p.cached, t.source, timeout); err != nil {
-			return err
+		ctx = freshsql.Request(ctx) // to share the checks of the schema
+		for _, statement := range statements {
+			progress.at.Add(1)
+			t := &trial{Line: statement.Line, Statement: statement.Text, Calls: statement.Calls, source: statement.Source}
+			if err := p.explain(ctx, planner, t); err != nil {
+				return err
+			}
+			trials = append(trials, t)
 		}
-		bareTimes, cachedTimes = append(bareTimes, bare.took), append(cachedTimes, cached.took)
+		return nil
+	})
+	return trials, err
+}
+
+func (p *pools) explain(ctx context.Context, planner *forecast.Planner, t *trial) (err error) {
+	if t.Explanation, err = p.cache.Explain(ctx, t.source); err != nil {
+		return err
 	}
-	after := p.cache.Stats()
-	t.Ran, t.Hit, t.Rows, t.Equal = true, after.Hits > before.Hits, bare.rows, bare.compare(cached)
-	t.Bare, t.Cached = median(bareTimes), median(cachedTimes)
-	if t.Cacheable && !t.Hit {
-		why, remedy := freshsql.DescribeReason(cmp.Or(mostIncreased(before.BypassesByReason, after.BypassesByReason), mostIncreased(before.MissesByReason, after.MissesByReason)))
-		t.Note, t.Remedy = "no hit: "+why, remedy
+	facts := parser.Parse(t.source, p.syntax)
+	t.query, t.unbound = facts.Query && len(t.Invalidates) == 0, facts.Placeholders > 0
+	switch {
+	case t.Cacheable:
+		t.read = planner.Read(t.source)
+	case facts.Opaque && facts.Verb == "":
+		// An export's total, say, or <insufficient privilege>. It would pass for a write to everything.
+		t.Why, t.Remedy = "it is not a statement that the cache knows, and would drop every result", ""
+	default:
+		t.write = planner.Write(t.source)
+	}
+	switch {
+	case t.unbound && t.Reason == reason.ReadsClock.String():
+		t.Remedy = "try it with values in place of its placeholders, since those decide whether a read of the clock is cached"
+	case !t.Cacheable && !t.ReadOnly && strings.Contains(t.Statement, "\u00a0"):
+		t.Why += "; it holds a no-break space (U+00A0), which SQL takes for a letter"
+	}
+	switch {
+	case t.ReadOnly && t.unbound:
+		t.Note = "not run: its placeholders have no values"
+	case t.ReadOnly:
+		t.Note = "not run: it is not among the --top statements"
 	}
 	return nil
 }
 
-// mostIncreased returns the reason whose count rose most.
-func mostIncreased(before, after map[string]int64) (reason string) {
-	var most int64
-	for name, n := range after {
-		if n-before[name] > most {
-			most, reason = n-before[name], name
+func (p *pools) runAll(cmd *cobra.Command, trials []*trial, timeout time.Duration) {
+	progress := startProgress(cmd.ErrOrStderr(), "running", len(trials))
+	defer progress.stop()
+	for _, t := range trials {
+		switch progress.at.Add(1); {
+		case !t.ReadOnly, t.unbound:
+		case cmd.Context().Err() != nil:
+			t.Note = "not run: interrupted"
+		default:
+			t.Note = ""
+			if err := p.run(cmd.Context(), t, timeout); err != nil {
+				t.Error = err.Error()
+			}
 		}
 	}
-	return reason
-}
-
-func median(times []time.Duration) time.Duration {
-	slices.Sort(times)
-	return times[len(times)/2]
 }

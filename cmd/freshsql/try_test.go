@@ -13,22 +13,31 @@ import (
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
-func scriptFile(t *testing.T, text string) string {
+func tempFile(t *testing.T, name, text string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "queries.sql")
+	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return path
 }
 
-// tries requires each statement's result to hold the given words, and returns the trials.
-func tries(t *testing.T, source, script string, want []string, flags ...string) (trials []trial) {
+func tryJSON(t *testing.T, source, file string) (trials []*trial) {
 	t.Helper()
 	var stdout, stderr strings.Builder
-	code := run(t.Context(), append([]string{"try", "--json", source, scriptFile(t, script)}, flags...), &stdout, &stderr)
-	if err := json.Unmarshal([]byte(stdout.String()), &trials); err != nil || code != 0 || len(trials) != len(want) {
-		t.Fatalf("exit code %d, %d trials, %v\n%s%s", code, len(trials), err, &stderr, &stdout)
+	code := run(t.Context(), []string{"try", "--json", source, file}, &stdout, &stderr)
+	if err := json.Unmarshal([]byte(stdout.String()), &trials); err != nil || code != 0 {
+		t.Fatalf("exit code %d, %v\n%s%s", code, err, &stderr, &stdout)
+	}
+	return trials
+}
+
+// tries requires each statement's result to hold the given words, and returns the trials.
+func tries(t *testing.T, source, script string, want []string) []*trial {
+	t.Helper()
+	trials := tryJSON(t, source, tempFile(t, "queries.sql", script))
+	if len(trials) != len(want) {
+		t.Fatalf("%d trials, want %d", len(trials), len(want))
 	}
 	for i, got := range trials {
 		if !strings.Contains(got.result(), want[i]) || got.Equal == "no" {
@@ -80,15 +89,37 @@ func TestTryGoesOnAndShowsProgress(t *testing.T) {
 	progressInterval = 10 * time.Millisecond
 	target := testdb.SQLite(t)
 	testdb.Exec(t, target.Open(t), "create table t (v)", "insert into t values (zeroblob(9000))")
-	file := scriptFile(t, "with recursive c(x) as (select 1 union all select x from c) select count(*) from c; select v from t")
-	output := succeeds(t, "at statement 1 of 2", "try", "--timeout=300ms", target.With("cache_max_result=4KiB"), file)
-	for _, want := range []string{"no result within --timeout", "no hit: its result is larger", "line 1: raise cache_max_result"} {
+	file := tempFile(t, "queries.sql", "with recursive c(x) as (select 1 union all select x from c) select count(*) from c; select v from t")
+	output := succeeds(t, "running statement 1 of 2", "try", "--timeout=300ms", target.With("cache_max_result=4KiB"), file)
+	for _, want := range []string{"no result within --timeout", "no hit: its result is larger", " raise cache_max_result"} {
 		if !strings.Contains(output, want) {
 			t.Errorf("no %q in\n%s", want, output)
 		}
 	}
 	tries(t, target.With(""), "-- old line ends\rselect count(*) from t;\rselect\u00a0v from t", []string{"hit", "no-break space"})
-	fails(t, "holds no statement", "try", target.With(""), scriptFile(t, "-- nothing"))
+	fails(t, "holds no statement", "try", target.With(""), tempFile(t, "queries.sql", "-- nothing"))
+}
+
+func TestTryTakesOnlyUTF8(t *testing.T) {
+	target := testdb.SQLite(t)
+	testdb.Exec(t, target.Open(t), "create table t (city)", "insert into t values ('Zürich')")
+	if got := tries(t, target.With(""), "\ufeff-- a\r\nselect * from t where city = 'Zürich'\r\n", []string{"hit"})[0]; got.Rows != 1 || got.Line != 2 {
+		t.Errorf("the trial is %+v", got)
+	}
+	const latin = "select 1;\r\nselect * from t where city = 'Z\xfcrich'"
+	fails(t, "a.sql: line 2 is not UTF-8", "try", target.With(""), tempFile(t, "a.sql", latin))
+	fails(t, "SQL: line 2 is not UTF-8", "explain", target.With(""), latin)
+}
+
+func TestTryTakesEachClientsScripts(t *testing.T) {
+	scripts := map[string]string{
+		"postgres": "\\timing\nselect n from sales \\gx\nselect count(*) as n from sales \\gset\nselect max(n) from sales",
+		"mysql":    "warnings\nselect n from sales\\G\nDELIMITER //\nselect count(*) from sales//\nselect max(n) from sales",
+		"sqlite":   ".mode column\nselect n from sales;\n.headers on\nselect count(*) from sales\ngo\nselect max(n) from sales",
+	}
+	eachDatabase(t, "", func(t *testing.T, target testdb.Target, _ *sql.DB) {
+		tries(t, target.With(""), scripts[target.Engine], []string{"hit", "hit", "hit"})
+	})
 }
 
 func TestExplainCommand(t *testing.T) {

@@ -50,6 +50,15 @@ type Condition struct {
 	Spans []Span
 }
 
+// withCondition inserts c in its place, unless its column has a condition already.
+func withCondition(rows []Condition, c Condition) []Condition {
+	i, known := slices.BinarySearchFunc(rows, c.Column, func(c Condition, id Column) int { return cmp.Compare(c.Column, id) })
+	if known {
+		return rows
+	}
+	return slices.Insert(rows, i, c)
+}
+
 // A Span includes both of its ends.
 type Span struct{ Low, High int64 }
 

@@ -180,10 +180,7 @@ func (t *Template) Narrowed(written []Footprint, r Returned) []Footprint {
 	}
 	rows := slices.Clone(written[first].Rows)
 	learn := func(c *catalog.Column, spans []Span) {
-		id := ColumnOf(c.Name)
-		if i, known := slices.BinarySearchFunc(rows, id, func(c Condition, id Column) int { return cmp.Compare(c.Column, id) }); !known {
-			rows = slices.Insert(rows, i, Condition{id, Merge(spans)})
-		}
+		rows = withCondition(rows, Condition{ColumnOf(c.Name), Merge(spans)})
 	}
 	if c := u.awaited.insertID; c != nil && r.HasInsertID && r.InsertID > 0 {
 		learn(c, []Span{point(r.InsertID)})

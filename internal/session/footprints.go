@@ -10,8 +10,13 @@ func (s *Session) Footprints(c plan.Call, p *plan.Plan, loose bool) []footprint.
 	if !s.PlanIsCurrent(p) {
 		return nil
 	}
+	return s.ReadTemplate(c.Text, loose).Reads(c.Args)
+}
+
+// ReadTemplate returns the template of a read, or nil.
+func (s *Session) ReadTemplate(text string, loose bool) *footprint.Template {
 	b := s.Basis(loose)
-	return s.source.Planner.Template(&b, c.Text).Reads(c.Args)
+	return s.source.Planner.Template(&b, text)
 }
 
 // Narrow is called before After, if a write has succeeded and told the keys of its rows.

@@ -17,6 +17,9 @@ var errForeignPool = errors.New(`open it with sql.Open("freshsql", dsn) or NewCo
 // Lend calls use with a session, for work that the user has asked of the cache. It is
 // a new one, since the pool may have none to spare, unless only the pool's own see the database.
 func (src *Source) Lend(ctx context.Context, use func(*Session) error) error {
+	if s, ok := ctx.Value(keptKey{}).(*Session); ok {
+		return use(s)
+	}
 	pool := src.Pool.Load()
 	s, err := src.open(ctx, true)
 	if err != nil {
@@ -29,6 +32,14 @@ func (src *Source) Lend(ctx context.Context, use func(*Session) error) error {
 		return err
 	}
 	return borrowSoon(ctx, pool, use)
+}
+
+type keptKey struct{}
+
+// Keep calls use with the session of one of a pool's connections, and with a context
+// under which Lend lends that one. It spares a long run of work a connection for each step.
+func Keep(ctx context.Context, pool *sql.DB, use func(context.Context, *Session) error) error {
+	return borrow(ctx, pool, func(s *Session) error { return use(context.WithValue(ctx, keptKey{}, s), s) })
 }
 
 // LendCommitting lends a session whose statements commit, even where the DSN turns
