@@ -2,21 +2,16 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/freshsql/freshsql"
 	"github.com/freshsql/freshsql/internal/forecast"
-	"github.com/freshsql/freshsql/internal/reason"
-	"github.com/freshsql/freshsql/internal/session"
 	"github.com/freshsql/freshsql/internal/workload"
-	"github.com/freshsql/freshsql/parser"
 )
 
 func newTry() *cobra.Command {
@@ -86,7 +81,7 @@ func try(cmd *cobra.Command, p *pools, in input) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.name, err)
 	}
-	trials, err := p.explainAll(cmd, w.Statements)
+	trials, err := p.explainAll(cmd, w)
 	if err != nil {
 		return err
 	}
@@ -95,74 +90,4 @@ func try(cmd *cobra.Command, p *pools, in input) error {
 	findDrops(r.trials, r.top)
 	p.runAll(cmd, r.trials[:r.top], timeout)
 	return cmp.Or(printReport(cmd, trials, r.print), cmd.Context().Err())
-}
-
-// explainAll fails for a lost connection or an interrupt, never for a statement.
-func (p *pools) explainAll(cmd *cobra.Command, statements []workload.Statement) (trials []*trial, _ error) {
-	progress := startProgress(cmd.ErrOrStderr(), "explaining", len(statements))
-	defer progress.stop()
-	err := session.Keep(cmd.Context(), p.cached, func(ctx context.Context, s *session.Session) error {
-		planner, err := forecast.NewPlanner(ctx, s)
-		if err != nil {
-			return err
-		}
-		ctx = freshsql.Request(ctx) // to share the checks of the schema
-		for _, statement := range statements {
-			progress.at.Add(1)
-			t := &trial{Line: statement.Line, Statement: statement.Text, Calls: statement.Calls, source: statement.Source}
-			if err := p.explain(ctx, planner, t); err != nil {
-				return err
-			}
-			trials = append(trials, t)
-		}
-		return nil
-	})
-	return trials, err
-}
-
-func (p *pools) explain(ctx context.Context, planner *forecast.Planner, t *trial) (err error) {
-	if t.Explanation, err = p.cache.Explain(ctx, t.source); err != nil {
-		return err
-	}
-	facts := parser.Parse(t.source, p.syntax)
-	t.query, t.unbound = facts.Query && len(t.Invalidates) == 0, facts.Placeholders > 0
-	switch {
-	case t.Cacheable:
-		t.read = planner.Read(t.source)
-	case facts.Opaque && facts.Verb == "":
-		// An export's total, say, or <insufficient privilege>. It would pass for a write to everything.
-		t.Why, t.Remedy = "it is not a statement that the cache knows, and would drop every result", ""
-	default:
-		t.write = planner.Write(t.source)
-	}
-	switch {
-	case t.unbound && t.Reason == reason.ReadsClock.String():
-		t.Remedy = "try it with values in place of its placeholders, since those decide whether a read of the clock is cached"
-	case !t.Cacheable && !t.ReadOnly && strings.Contains(t.Statement, "\u00a0"):
-		t.Why += "; it holds a no-break space (U+00A0), which SQL takes for a letter"
-	}
-	switch {
-	case t.ReadOnly && t.unbound:
-		t.Note = "not run: its placeholders have no values"
-	case t.ReadOnly:
-		t.Note = "not run: it is not among the --top statements"
-	}
-	return nil
-}
-
-func (p *pools) runAll(cmd *cobra.Command, trials []*trial, timeout time.Duration) {
-	progress := startProgress(cmd.ErrOrStderr(), "running", len(trials))
-	defer progress.stop()
-	for _, t := range trials {
-		switch progress.at.Add(1); {
-		case !t.ReadOnly, t.unbound:
-		case cmd.Context().Err() != nil:
-			t.Note = "not run: interrupted"
-		default:
-			t.Note = ""
-			if err := p.run(cmd.Context(), t, timeout); err != nil {
-				t.Error = err.Error()
-			}
-		}
-	}
 }

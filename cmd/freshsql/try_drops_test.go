@@ -209,6 +209,19 @@ func TestTryForecastsFromOtherFiles(t *testing.T) {
 	}, "pq", "mysql", "sqlite")
 }
 
+func TestTryAllowsForTheConstantsThatAnExportLacks(t *testing.T) {
+	target := testdb.Postgres(t)
+	testdb.Exec(t, target.Open(t), newShop("postgres").schema...)
+	trials := tries(t, target.With(""), `query
+		select $1
+		select total from orders where placed > now() - interval $1
+		select total from orders where account = current_setting($1)::int
+		<insufficient privilege>`, []string{"health check", "clock", "do not fix", "not a statement"})
+	if !strings.Contains(trials[1].Remedy, "with values") || trials[2].Remedy != trials[1].Remedy {
+		t.Errorf("the remedies are %q and %q", trials[1].Remedy, trials[2].Remedy)
+	}
+}
+
 func TestTryWeighsByCalls(t *testing.T) {
 	target := testdb.SQLite(t)
 	testdb.Exec(t, target.Open(t), newShop("sqlite").schema...)

@@ -7,10 +7,29 @@ import (
 	"slices"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/freshsql/freshsql"
 )
 
-// run takes a read that has all its values.
+// runAll runs the reads that have all their values.
+func (p *pools) runAll(cmd *cobra.Command, trials []*trial, timeout time.Duration) {
+	progress := startProgress(cmd.ErrOrStderr(), "running", len(trials))
+	defer progress.stop()
+	for _, t := range trials {
+		switch progress.at.Add(1); {
+		case !t.ReadOnly, t.unbound:
+		case cmd.Context().Err() != nil:
+			t.Note = "not run: interrupted"
+		default:
+			t.Note = ""
+			if err := p.run(cmd.Context(), t, timeout); err != nil {
+				t.Error = err.Error()
+			}
+		}
+	}
+}
+
 func (p *pools) run(ctx context.Context, t *trial, timeout time.Duration) error {
 	if err := p.runReadOnly(ctx, t.source, timeout); err != nil {
 		return err

@@ -10,8 +10,8 @@ import (
 // encoding is an error: the database would compare its bytes as they are, and find no rows.
 func Text(data []byte) (string, error) {
 	text := strings.TrimPrefix(string(data), "\ufeff")
-	if !strings.Contains(text, "\n") { // lines may end in CR alone
-		text = strings.ReplaceAll(text, "\r", "\n")
+	if first, _, _ := strings.Cut(text, "\n"); strings.Contains(strings.TrimRight(first, "\r"), "\r") { // lines end in CR alone
+		text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	}
 	number := 0
 	for line := range strings.Lines(text) {

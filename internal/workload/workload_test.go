@@ -41,6 +41,7 @@ var files = []struct{ kind, name, data, want string }{
 	{"export", "-", "userid,query,calls\n1,\"select a,\n\"\"b\"\"\",7\n1,select $1;,2\n2,select $1,3\n3,,4\n", "2 7 select a,\n\"b\"|4 5 select $1"},
 	{"semicolons", "a.txt", "\ufeff\r\n\"CALLS\"; Query \r\n1.200;select 1, 2\r\n;\r\n\r\n3; \"select ';'\r\n\";;", "3 1200 select 1, 2|6 3 select ';'"},
 	{"tabs", "a.TSV", "\tquery\tcalls\n\tselect 1, 2; \t1,200", "2 1200 select 1, 2"},
+	{"CR between rows and LF in a cell", "a.csv", "query\r\"select\n1\"\rselect 2\r", "2 1 select\n1|4 1 select 2"},
 	{"title", "a.csv", "sep=,\nTop \"queries\"\n\nquery,calls\nselect 1,0", "5 0 select 1"},
 	{"lone column", "-", "query\nselect 1, 2\n\"select 1, 2\"\nselect ';'", "2 2 select 1, 2|4 1 select ';'"},
 	{"header alone", "a.csv", "query,calls", "it holds no statement"},
