@@ -142,7 +142,7 @@ func (st *stream) open(send sender) (_ context.Context, rows driver.Rows, err er
 	// sqlmw has no hook for NextResultSet, where later statements report errors.
 	st.rows, st.opened, st.outcome.Unseen = rows, true, st.plan.Several
 	st.awaited, _ = st.plan.Template.Awaits()
-	st.outcome.Columnless = st.plan.IDs.Reported && len(rows.Columns()) == 0
+	st.outcome.Queried, st.outcome.Columnless = true, st.plan.IDs.Reported && len(rows.Columns()) == 0
 	s.ResultOpened()
 	return st, rows, nil
 }

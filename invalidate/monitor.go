@@ -3,10 +3,12 @@ package invalidate
 import (
 	"context"
 	"database/sql/driver"
+	"errors"
 	"log/slog"
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/freshsql/freshsql/internal/dialect"
@@ -41,6 +43,7 @@ type Monitor struct {
 	exact, variable, purging Set
 	schema, session          *Health
 	scoped                   *memo.Table[Watch]
+	unvetted                 atomic.Bool
 
 	mu      sync.Mutex
 	servers []*Server // the least recently joined first
@@ -62,6 +65,9 @@ func NewMonitor(o Options) *Monitor {
 		if kind.health = NewHealth(kind.Cause.Name, o.Log); kind.Reports >= AllWrites {
 			m.exact = m.exact.with(i)
 		}
+		if kind.Vet != nil && !kind.StandbyOnly {
+			m.unvetted.Store(true)
+		}
 		if kind.Variable {
 			m.variable = m.variable.with(i)
 		}
@@ -70,6 +76,27 @@ func NewMonitor(o Options) *Monitor {
 		}
 	}
 	return m
+}
+
+// Unvetted reports whether no server has yet been found to suit the watches.
+func (m *Monitor) Unvetted() bool { return m.unvetted.Load() }
+
+// Vet returns why the watches cannot work on a connection's server. It is for a program's
+// start: once a server has passed, a change of its settings costs hits and no errors.
+func (m *Monitor) Vet(ctx context.Context, c dialect.Conn) error {
+	for _, kind := range m.Watches {
+		if kind.Vet == nil || kind.StandbyOnly {
+			continue
+		}
+		err := kind.Vet(ctx, c)
+		if _, unproven := errors.AsType[dialect.Unproven](err); unproven {
+			return err
+		} else if dialect.Interrupted(err) {
+			return nil // the next connection will tell
+		}
+	}
+	m.unvetted.Store(false) // the watch reports any other failure
+	return nil
 }
 
 // Purging returns the watches that bring news of other caches' purges. Every read needs those.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/clock"
+	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/footprint"
 )
 
@@ -83,6 +84,8 @@ type Kind struct {
 	// Scope returns what connections to one server must have in common to get the
 	// same answers. It is nil if they all do.
 	Scope func(*Conn) string
+	// Vet, unless it is nil, returns a [dialect.Unproven] if the watch cannot work on a connection's server.
+	Vet func(context.Context, dialect.Conn) error
 	// New makes the watch for a connection's scope. It may return nil.
 	New func(c *Conn, base *Base) Watch
 

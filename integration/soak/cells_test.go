@@ -103,8 +103,11 @@ func (c *cell) ledger(db *sql.DB, after int64) (applied []history.Value, _ error
 // besideWrites puts a floor on the hits of a row whose table the pool keeps writing.
 // Nothing else reads that row, so each hit has outlived a write.
 var besideWrites = fault{
-	name:  "only the pool writes",
-	suits: func(s setup) bool { return s.watch == "self" || s.watch == "database" },
+	name: "only the pool writes",
+	suits: func(s setup) bool {
+		// MySQL has no GTIDs by default, so TestBinaryLog has a server of its own for this.
+		return s.watch == "self" || s.watch == "database" && s.driver != "mysql"
+	},
 	inject: func(ro *round) error {
 		const reads = 30
 		ro.outsiders.Lock()

@@ -40,7 +40,7 @@ type redisFault struct {
 
 var (
 	crowdSetups = []setup{
-		{"pq", "self", 0}, {"sqlite", "self", 0}, {"mysql", "self", 0}, {"pgx", "database", 0}, {"pgx", "self", 0}, {"mysql", "triggers", 0},
+		{"pq", "self", 0}, {"sqlite", "self", 0}, {"mysql", "self", 0}, {"pgx", "database", 0}, {"pgx", "self", 0}, {"mysql", "triggers", 0}, onBinaryLog,
 	}
 	redisFaults = []redisFault{
 		{name: "paused", inject: func(c *crowd) error {

@@ -52,7 +52,7 @@ var databases = map[string]func(testing.TB) testdb.Target{
 func setups(staleness time.Duration) (all []setup) {
 	for _, driver := range []string{"pq", "pgx", "mysql", "sqlite"} {
 		for _, watch := range []string{"database", "self", "etl", "events", "triggers"} {
-			if (driver != "mysql" || watch != "database") && (staleness == 0 || watch != "self") {
+			if staleness == 0 || watch != "self" {
 				all = append(all, setup{driver, watch, staleness})
 			}
 		}

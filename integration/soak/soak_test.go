@@ -43,6 +43,8 @@ func TestSoak(t *testing.T) {
 		case turn%150 == 20:
 			on := setup{driver: pick(s.rng, []string{"pq", "pgx"}), watch: pick(s.rng, []string{"database", "triggers", "etl", "events"})}
 			s.subtest("standby/"+on.String(), func(t *testing.T) { playStandby(t, on, s.rng.Uint64()) })
+		case turn%150 == 60:
+			s.subtest("binary log", func(t *testing.T) { playBinaryLog(t, s.rng.IntN(2) == 0, s.rng.Uint64()) })
 		case turn%32 == 10:
 			on, f := pick(s.rng, crowdSetups), redisFaults[turn/32%len(redisFaults)]
 			s.subtest("redis/"+on.String()+"/"+f.name, func(t *testing.T) { playRedis(t, on, f) })

@@ -35,7 +35,7 @@ func eachStand(b *testing.B, server *testdb.Server, body func(b *testing.B, s st
 	}
 }
 
-func must(b *testing.B, err error) {
+func must(b testing.TB, err error) {
 	b.Helper()
 	if err != nil {
 		b.Fatal(err)

@@ -79,8 +79,8 @@ type Relation struct {
 	Triggers []Trigger
 	// Hidden is set if the role cannot see all that a write here sets off.
 	Hidden bool
-	// ExternalStorage is set if its rows may change without moving PostgreSQL's
-	// snapshot: it is distributed, or its access method is not heap.
+	// ExternalStorage is set if its rows may change apart from the server's commits:
+	// it is distributed, or its storage is neither PostgreSQL's heap nor InnoDB.
 	ExternalStorage bool
 	// Replaces is set if an insert or update may delete rows (ON CONFLICT REPLACE).
 	Replaces bool

@@ -8,7 +8,7 @@ import (
 	"github.com/freshsql/freshsql/parser"
 )
 
-// IDUse is how a text uses PostgreSQL's transaction ids, apart from writing tables.
+// IDUse is how a text uses PostgreSQL's transaction ids, or MySQL's GTIDs, apart from writing tables.
 type IDUse struct {
 	// Takes is set if it may take one: by locking a row, say, or drawing from a sequence.
 	Takes bool
@@ -19,6 +19,8 @@ type IDUse struct {
 	// Reported is set for a Plain write whose count of rows every driver reports. lib/pq
 	// does not for MERGE.
 	Reported bool
+	// Overstates is set for a write that may report rows and yet take no id, as MySQL's REPLACE of an equal row does.
+	Overstates bool
 	// Enclosable is set for one statement that does the same between BEGIN and COMMIT.
 	Enclosable bool
 }
@@ -26,6 +28,7 @@ type IDUse struct {
 var (
 	idFunctions     = wordsOf("nextval setval txid_current pg_current_xact_id pg_logical_emit_message lowrite")
 	idVerbs         = wordsOf("analyze analyse vacuum reindex lock")
+	countedVerbs    = wordsOf("insert update delete")
 	enclosableVerbs = wordsOf("with truncate notify refresh")
 	exceptionBlock  = regexp.MustCompile(`(?is)\bexception\b.*\bwhen\b`)
 )
@@ -42,7 +45,7 @@ func (u *IDUse) absorb(f *parser.Facts) {
 
 func (a *analysis) finishIDs(f *parser.Facts) {
 	if a.dialect != parser.Postgres {
-		a.IDs = IDUse{}
+		a.IDs = IDUse{Overstates: a.Plain && !countedVerbs[f.Verb]}
 		return
 	}
 	a.IDs.Reported = a.Plain && f.Verb != "merge"

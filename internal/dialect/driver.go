@@ -19,6 +19,8 @@ type Driver struct {
 	ResetHook bool
 	// PQ and PGX are set if that driver is the innermost layer.
 	PQ, PGX bool
+	// CountsChanged is set if an update certainly reports the rows that it changed, and not all that it found.
+	CountsChanged bool
 	// PID is the process that PostgreSQL named in its handshake, or "". A pooler
 	// makes up its own.
 	PID string
@@ -65,6 +67,8 @@ func NewConn(c driver.Conn) Conn {
 			if d.PQ && d.PID == "" {
 				d.PID = number(field(v, "processID")) // its name in lib/pq 1.10
 			}
+			foundRows := field(v, "cfg", "ClientFoundRows")
+			d.CountsChanged = foundRows.Kind() == reflect.Bool && !foundRows.Bool()
 			d.ResetHook = d.PGX && !isEmptyHook(field(v, "resetSessionFunc"))
 			return Conn{Real: c, Driver: d}
 		}

@@ -42,6 +42,8 @@ type Identity struct {
 	Hidden bool
 	// ManualCommit is set if statements do not commit by themselves.
 	ManualCommit bool
+	// Uncounted is set if a write that reports rows may be no commit of the server's log.
+	Uncounted bool
 	// Named holds the settings that were asked for by name. One that is unset is nil.
 	Named map[string]*string
 	// Standby is set if the server shows another's writes late, and Follows if its

@@ -45,6 +45,8 @@ type Traits struct {
 	// compute each row when it is asked for.
 	SendsAllRows bool
 
+	// ReturnsUnchanged is set if a write's RETURNING can list rows that it left as they were.
+	ReturnsUnchanged bool
 	// CommitsImplicitly is set if a write can show with no COMMIT in sight.
 	CommitsImplicitly bool
 	// Autocommit is set if that is a setting, and if SET TRANSACTION applies to the

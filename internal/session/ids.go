@@ -97,6 +97,7 @@ func (c *idCount) follow(p *plan.Plan, o Outcome) bool {
 		if p.Plain {
 			c.doubt()
 		}
+	case p.IDs.Overstates:
 	case p.Plain && o.Rows:
 		c.learn(c.depth())
 	case p.Plain && o.Columnless:

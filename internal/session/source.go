@@ -109,6 +109,9 @@ func (src *Source) open(ctx context.Context, own bool) (*Session, error) {
 	} else {
 		s.Briefly(ctx, func(ctx context.Context) { err = s.detect(ctx) })
 	}
+	if err == nil && s.pooled && s.monitor.Unvetted() {
+		s.Briefly(ctx, func(ctx context.Context) { err = s.monitor.Vet(ctx, s.Conn.DB) })
+	}
 	if err != nil {
 		_ = wrapped.Close() // the first error is the cause
 		return nil, err

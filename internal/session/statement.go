@@ -25,6 +25,8 @@ type Outcome struct {
 	Err error
 	// Rows is set if it reported a row.
 	Rows bool
+	// Queried is set if its rows were returned, and not counted.
+	Queried bool
 	// Columnless is set for a query that has no columns, and so reports no row that it writes.
 	Columnless bool
 	// Unseen is set if an error may have gone past the cache.
@@ -73,6 +75,8 @@ func (s *Session) holdWrites(ctx context.Context, sending Sending) {
 	if p.Change.Any() {
 		s.wroteBesideRows = s.openResults > 0
 		t.writes.Add(&p.Change, p.Template.Writes(sending.Args), sending.schemas)
+		// Where settings decide what commits, they must be known. A temporary table's rows are not logged.
+		t.uncounted = t.uncounted || s.Conn.Identity.Uncounted || s.traits.Autocommit && (s.identity.changed || s.hasUntrackedState())
 		if s.hasUntrackedState() && s.traits.TemporaryCode { // a temporary view or trigger can lead anywhere
 			t.writes.AddAll()
 			t.uncounted = true

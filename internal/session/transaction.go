@@ -65,8 +65,8 @@ func (t *transaction) mayCommit(p *plan.Plan, db *dialect.Traits) bool {
 
 // advance follows the transaction through p, which may have failed unless it succeeded.
 func (t *transaction) advance(p *plan.Plan, o Outcome, db *dialect.Traits) {
-	succeeded := o.Err == nil && !o.Unseen
-	t.uncounted = !t.ids.follow(p, o) || t.uncounted || t.state == unsure || p.HidesControl()
+	succeeded, wasIdle := o.Err == nil && !o.Unseen, t.state == idle
+	t.uncounted = !t.ids.follow(p, o) || t.uncounted || t.state == unsure || p.HidesControl() || p.Plain && o.Queried && db.ReturnsUnchanged
 	switch {
 	case succeeded:
 		for _, c := range p.Control {
@@ -81,7 +81,9 @@ func (t *transaction) advance(p *plan.Plan, o Outcome, db *dialect.Traits) {
 	}
 	t.uncounted = t.uncounted || t.state == unsure
 	if db.Autocommit {
-		if t.state == open && (p.Commits || p.Session || !succeeded) {
+		begins := p.Has(parser.Begin)
+		t.uncounted = t.uncounted || begins && !wasIdle // it commits the one before
+		if t.state == open && (p.Commits && (!begins || !wasIdle || p.Several) || p.Session || !succeeded) {
 			t.state = unsure // it may have ended implicitly
 		}
 		usedUp := succeeded && p.Has(parser.Begin, parser.Commit, parser.Rollback)

@@ -1,6 +1,7 @@
 package testdb
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,6 +48,26 @@ func newMySQL(options ...string) (*Server, error) {
 func StartMySQL(t testing.TB, options ...string) *Server {
 	t.Helper()
 	return Own(t, func() (*Server, error) { return newMySQL(options...) })
+}
+
+// GTIDs returns the options under which the server's commits can be counted.
+func GTIDs() []string {
+	if IsMariaDB() {
+		return nil
+	}
+	return []string{"--gtid-mode=ON", "--enforce-gtid-consistency=ON"}
+}
+
+// StartMySQLReplica starts a server with the given --options, which takes all that source has logged.
+func StartMySQLReplica(t testing.TB, source *Server, options ...string) *Server {
+	t.Helper()
+	s := StartMySQL(t, append(options, "--relay-log=relay")...)
+	follow := "change replication source to source_host = '127.0.0.1', source_user = 'root', source_port = "
+	if IsMariaDB() {
+		follow = "change master to master_host = '127.0.0.1', master_user = 'root', master_port = "
+	}
+	check(t, errors.Join(s.Target("mysql", "").run(follow+source.Port), s.Target("mysql", "").run("start replica")))
+	return s
 }
 
 // MySQL returns a new, empty database on MariaDB, or on the server that FRESHSQL_MYSQLD names.

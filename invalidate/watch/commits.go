@@ -18,7 +18,9 @@ const maxStatuses = 8192
 // ids were committed between two snapshots than the pool certainly committed, nobody
 // else wrote. The ledger asks nothing and locks nothing.
 type commitLedger struct {
-	own ownCommits
+	// step is what an id adds to Progress, if not one.
+	step uint64
+	own  ownCommits
 	// base is the answer that the next is compared with, and settled is own as far as
 	// that may include it.
 	base                 dialect.Snapshot
@@ -122,7 +124,8 @@ func (l *commitLedger) judge(a *answer, now clock.Time) verdict {
 	case a.Standby && a.Progress > l.base.Progress:
 		return l.restart(a, now, othersWrote, nil, false)
 	}
-	own := a.before.ids - min(a.before.ids, l.settled.ids)
+	step := max(l.step, 1)
+	own := step * (a.before.ids - min(a.before.ids, l.settled.ids))
 	// An open id that was counted would leave room among the finished ones for another's.
 	// One that was not would later pass for another's itself.
 	openMayHaveEnded := len(l.open) > 0 && (a.before.savepointIDs > l.settled.savepointIDs || l.doubted >= l.baseAsked)
@@ -131,11 +134,11 @@ func (l *commitLedger) judge(a *answer, now clock.Time) verdict {
 		return l.accept(a, now, l.open)
 	case a.Standby || finished+uint64(len(l.open)) > maxStatuses:
 		return l.restart(a, now, unexplained, nil, false)
-	case a.statuses == nil:
+	case a.statuses == nil && a.Next != 0:
 		return needsStatuses
 	}
 	committed, open, listed := l.count(a)
-	overlapping := l.own.begun - a.before.ended
+	overlapping := step * (l.own.begun - a.before.ended)
 	switch {
 	case listed && committed == own:
 		return l.accept(a, now, open)
@@ -171,6 +174,9 @@ func parseIDs(list string) (ids []uint64) {
 
 // count takes an id of unknown status for committed, and reports whether there was none.
 func (l *commitLedger) count(a *answer) (committed uint64, open []uint64, listed bool) {
+	if a.Next == 0 { // a log has nothing but commits
+		return a.Progress - l.base.Progress, nil, true
+	}
 	listed = true
 	for _, id := range l.unsettled(a.Snapshot) {
 		switch status := a.statuses[id]; status {

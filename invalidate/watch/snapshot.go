@@ -27,6 +27,7 @@ const (
 // snapshotWatch is the database watch of PostgreSQL. It gets the answers that its ledger judges.
 type snapshotWatch struct {
 	*invalidate.Base
+	read func(*invalidate.Conn, context.Context) (dialect.Snapshot, error)
 	// unexplained is when an own commit last ended that the next answer may take for another's.
 	unexplained clock.Latest
 
@@ -39,7 +40,7 @@ type snapshotWatch struct {
 }
 
 func newSnapshotWatch(_ *invalidate.Conn, b *invalidate.Base) invalidate.Watch {
-	return &snapshotWatch{Base: b}
+	return &snapshotWatch{Base: b, read: (*invalidate.Conn).ObservedSnapshot}
 }
 
 func (*snapshotWatch) Covers(in *catalog.Catalog, read catalog.Read) invalidate.Coverage {
@@ -58,7 +59,7 @@ func (w *snapshotWatch) Ask(ctx context.Context, c *invalidate.Conn, asked clock
 		w.mu.Lock()
 		a := answer{asked: asked, before: w.ledger.own}
 		w.mu.Unlock()
-		if a.Snapshot, err = c.ObservedSnapshot(ctx); err != nil {
+		if a.Snapshot, err = w.read(c, ctx); err != nil {
 			return err
 		}
 		v, ids, usable := w.judge(&a)

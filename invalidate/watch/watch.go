@@ -4,6 +4,8 @@
 package watch
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -53,38 +55,54 @@ func Names() (names []string) {
 
 // Kinds returns the configured watches, or an error that lists those which the database has.
 func Kinds(s Settings, d dialect.Dialect) (kinds []invalidate.Kind, _ error) {
-	const line = "\n  cache_watch=%-9s %s"
-	var lacking string
-	choices := fmt.Sprintf(line, Self, "every write goes through this *sql.DB, or is followed by a purge")
 	for _, m := range makers {
 		kind, works := m.make(s, d)
 		wanted := slices.Contains(s.Names, m.name)
-		if !works {
-			if wanted {
-				lacking = m.name
-			}
-			continue
+		if wanted && !works {
+			return nil, fmt.Errorf("%s has no %s watch; %s", d.Traits().Name, m.name, choices(s, d, m.name))
 		}
-		choices += fmt.Sprintf(line, m.name, m.use)
-		if kind.StandbyOnly = !wanted; wanted || kind.Reports == invalidate.AllCommits && slices.Contains(s.Names, Self) {
+		if vet := kind.Vet; vet != nil {
+			kind.Vet = func(ctx context.Context, c dialect.Conn) error {
+				err := vet(ctx, c)
+				if _, unproven := errors.AsType[dialect.Unproven](err); unproven {
+					return fmt.Errorf("freshsql: the %s watch cannot work on this %s server: %w; change that, or %s", m.name, d.Traits().Name, err, choices(s, d, m.name))
+				}
+				return err
+			}
+		}
+		if kind.StandbyOnly = !wanted; wanted || works && kind.Reports == invalidate.AllCommits && slices.Contains(s.Names, Self) {
 			kinds = append(kinds, kind)
 		}
 	}
-	if lacking != "" {
-		return nil, fmt.Errorf("%s has no %s watch; add one of these to the DSN:%s", d.Traits().Name, lacking, choices)
-	}
 	return kinds, nil
+}
+
+// choices lists the watches that a database has, but for one.
+func choices(s Settings, d dialect.Dialect, except string) string {
+	const line = "\n  cache_watch=%-9s %s"
+	text := "add one of these to the DSN:" + fmt.Sprintf(line, Self, "every write goes through this *sql.DB, or is followed by a purge")
+	for _, m := range makers {
+		if _, works := m.make(s, d); works && m.name != except {
+			text += fmt.Sprintf(line, m.name, m.use)
+		}
+	}
+	return text
 }
 
 var databaseCause = &invalidate.Cause{Name: Database}
 
 func databaseKind(_ Settings, d dialect.Dialect) (invalidate.Kind, bool) {
 	kind := invalidate.Kind{Cause: databaseCause, Reports: invalidate.AllCommits}
-	switch d.(type) {
+	switch d := d.(type) {
 	case dialect.Snapshotter:
 		kind.New, kind.InTransactions = newSnapshotWatch, true
 	case dialect.Versioner:
 		kind.New = newVersionWatch
+	case dialect.CommitLogger:
+		kind.New, kind.Vet = newLogWatch, func(ctx context.Context, c dialect.Conn) error {
+			_, err := d.CommitLog(ctx, c)
+			return err
+		}
 	}
 	return kind, kind.New != nil
 }

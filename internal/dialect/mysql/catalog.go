@@ -116,6 +116,8 @@ func (l *loader) addRelations(rows [][]string) {
 			r.Kind = catalog.Sequence
 		case !slices.Contains(localEngines, strings.ToLower(row[3])):
 			r.Kind = catalog.Foreign
+		default:
+			r.ExternalStorage = !strings.EqualFold(row[3], "innodb")
 		}
 		l.relations[r.Name] = r
 	}

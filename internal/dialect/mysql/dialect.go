@@ -19,7 +19,8 @@ var _ dialect.Autocommitter = database{}
 
 var traits = dialect.Traits{
 	Name: "MySQL", Words: []string{"mysql", "mariadb"}, Drivers: "go-sql-driver/mysql", Syntax: parser.MySQL, DatabasesAreSchemas: true,
-	Diagnostics: true, ConvertsAlike: true, SendsAllRows: true, CommitsImplicitly: true, Autocommit: true, Windows: &windowSQL,
+	Diagnostics: true, ConvertsAlike: true, SendsAllRows: true, ReturnsUnchanged: true,
+	CommitsImplicitly: true, Autocommit: true, Windows: &windowSQL,
 }
 
 func (database) Traits() *dialect.Traits { return &traits }

@@ -35,6 +35,7 @@ func (database) Identify(ctx context.Context, c dialect.Conn, _ ...string) (dial
 		Server:       strings.Join(who[:3], "\x00"),
 		Path:         []string{who[3]},
 		ManualCommit: who[4] != "1",
+		Uncounted:    who[4] != "1" || !c.CountsChanged,
 		Standby:      who[6] == "1",
 		Syntax: parser.Syntax{
 			Dialect:          parser.MySQL,
@@ -55,6 +56,8 @@ func (database) Identify(ctx context.Context, c dialect.Conn, _ ...string) (dial
 			id.Hidden = id.Hidden || v[1] == "READ-UNCOMMITTED"
 		case "sql_auto_is_null": // IS NULL then finds the row that this connection inserted last
 			id.Hidden = id.Hidden || v[1] == "ON"
+		case "sql_log_bin":
+			id.Uncounted = id.Uncounted || v[1] != "ON"
 		case "max_execution_time":
 			id.Timeout, _ = time.ParseDuration(v[1] + "ms")
 		case "max_statement_time":
