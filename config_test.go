@@ -86,7 +86,6 @@ func TestBadParametersSayWhatToType(t *testing.T) {
 		"cache_watch=trigger":                               "(did you mean triggers?); the accepted values are database, etl, events, triggers, self",
 		"cache_watch=,":                                     "cache_watch: want a comma list",
 		"cache_dialect=oracle":                              "postgres, mysql, sqlite, generic",
-		"cache_dialect=generic&cache_watch=database":        "has no database watch",
 		"cache_dialect=generic&cache_watch=database":        "has no database watch; add one of these",
 		"cache_dialect=generic&cache_watch=triggers":        "has no triggers watch; add one of these",
 		"cache_watch=self&cache_max_staleness=1s":           "cache_max_staleness: has no effect",

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/freshsql/freshsql"
+	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/dsn"
 	"github.com/freshsql/freshsql/internal/workload"
 	"github.com/freshsql/freshsql/parser"
@@ -86,10 +87,12 @@ func openPools(cmd *cobra.Command, source string) (*pools, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, named := params["cache_watch"]; !named && (syntax.Dialect == parser.MySQL || syntax.Dialect == parser.Generic) {
-		cmd.PrintErrln("freshsql: assuming cache_watch=self, which sees no write by others. This database has no\n" +
-			"default watch, so the application's DSN must name one: triggers, events, etl or self.")
-		source = dsn.With(source, "cache_watch=self")
+	if _, named := params["cache_watch"]; !named {
+		if why := lacksDefaultWatch(cmd.Context(), source, syntax); why != "" {
+			cmd.PrintErrln("freshsql: assuming cache_watch=self, which sees no write by others. The default watch\n" +
+				"does not work here, since " + why + ". So the application's DSN must name a watch.")
+			source = dsn.With(source, "cache_watch=self")
+		}
 	}
 	connector, _, err := dsn.Open(params["cache_driver"], rest)
 	if err != nil {
@@ -104,6 +107,20 @@ func openPools(cmd *cobra.Command, source string) (*pools, error) {
 	}
 	p.bare = sql.OpenDB(connector)
 	return p, nil
+}
+
+// lacksDefaultWatch returns why, or "". Any other failure shows when the pools connect.
+func lacksDefaultWatch(ctx context.Context, source string, syntax parser.Syntax) string {
+	if syntax.Dialect == parser.Generic {
+		return "the database has no dialect of its own"
+	}
+	db, err := sql.Open("freshsql", source)
+	if err != nil {
+		return ""
+	}
+	defer db.Close()
+	why, _ := errors.AsType[dialect.Unproven](db.PingContext(ctx))
+	return string(why)
 }
 
 // detectSyntax returns the database's rules for quotes and comments, and the cache's parameters.

@@ -122,10 +122,17 @@ func TestTryTakesEachClientsScripts(t *testing.T) {
 	})
 }
 
+func TestExplainSaysWhyTheDefaultWatchCannotWork(t *testing.T) {
+	target := testdb.MySQL(t)
+	user := target.Database + "_reader"
+	testdb.Exec(t, target.Open(t), "create table t (n int)", "create user "+user+"@'127.0.0.1'", "grant all on "+target.Database+".* to "+user+"@'127.0.0.1'")
+	succeeds(t, "since the user needs GRANT REPLICATION CLIENT", "explain", target.As(user).With(""), "select n from t")
+}
+
 func TestExplainCommand(t *testing.T) {
 	eachDatabase(t, "", func(t *testing.T, target testdb.Target, db *sql.DB) {
 		output := succeeds(t, "sales, watched by", "explain", "select n / 2 from sales where n = 1")
-		if strings.Contains(output, "assuming cache_watch=self") != (target.Engine == "mysql") {
+		if strings.Contains(output, "assuming cache_watch=self") {
 			t.Error(output)
 		}
 		succeeds(t, `"invalidates"`, "explain", target.With(""), "insert into sales values (1)", "--json")

@@ -193,7 +193,3 @@ func TestOutsizeStatements(t *testing.T) {
 		}
 	}, "pq", "mysql", "sqlite")
 }
-
-func TestMySQLNeedsAWatchToConnect(t *testing.T) {
-	rig.RequireComplaint(t, rig.Open(t, testdb.MySQL(t), "", nil).App.Ping(), "cache_watch=self")
-}

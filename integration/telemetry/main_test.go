@@ -45,20 +45,19 @@ func TestExample(t *testing.T) {
 func TestBothOrders(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, target testdb.Target) {
 		testdb.Exec(t, target.Open(t), "create table sale (amount int)")
-		watch := map[string]string{"mysql": "&cache_watch=self"}[target.Engine]
 		t.Run("otelsql on top", func(t *testing.T) {
 			requireMarks(t, target, "sql.", func(traced otelsql.Option) (*sql.DB, error) {
-				return otelsql.Open("freshsql", target.With("")+watch, traced)
+				return otelsql.Open("freshsql", target.With(""), traced)
 			})
 		})
 		t.Run("otelsql registered on top", func(t *testing.T) {
 			requireMarks(t, target, "sql.", func(traced otelsql.Option) (*sql.DB, error) {
-				return sql.Open(must(otelsql.Register("freshsql", traced)), target.With("")+watch)
+				return sql.Open(must(otelsql.Register("freshsql", traced)), target.With(""))
 			})
 		})
 		t.Run("otelsql below", func(t *testing.T) {
 			requireMarks(t, target, "request", func(traced otelsql.Option) (*sql.DB, error) {
-				return sql.Open("freshsql", target.DSN+"&cache_driver="+must(otelsql.Register(target.Driver, traced))+watch)
+				return sql.Open("freshsql", target.DSN+"&cache_driver="+must(otelsql.Register(target.Driver, traced)))
 			})
 		})
 	})
