@@ -3,7 +3,7 @@ GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 # The first Go whose drivers can scan their own rows.
 NEWER_GO := go1.27.3
 
-.PHONY: test test-drivers bench soak mutants lint servers
+.PHONY: test test-drivers test-versions bench soak mutants lint servers
 
 # SQLite's translated C keeps its data outside Go's heap, where the race detector
 # sees nothing, and is slow to build and run under it. Its driver is still checked.
@@ -18,6 +18,10 @@ test: servers
 # Runs the tests that concern drivers on a newer Go than go.mod asks for.
 test-drivers: servers
 	GOTOOLCHAIN=$(NEWER_GO) FRESHSQL_SERVERS=1 go test -run 'Scans|Driver|Converter|Options|Paths|HitKeeps|ResultSets|FirstRow|Allocates' .
+
+# Runs the database tests on other servers and drivers: make test-versions VERSIONS='mysql-8.4 mattn'
+test-versions: servers
+	@scripts/test-versions $(VERSIONS)
 
 # Mixes random workloads and faults: make soak SOAK=1h SEED=7
 soak: servers

@@ -157,7 +157,7 @@ func runScript(t *testing.T, target testdb.Target, db *sql.DB, script string) {
 		testdb.Exec(t, db, script)
 		return
 	}
-	client := exec.Command("mariadb", "--no-defaults", "-uroot", "-h127.0.0.1", "-P"+target.Server.Port, target.Database)
+	client := exec.Command(testdb.MySQLClient(), "--no-defaults", "-uroot", "-h127.0.0.1", "-P"+target.Server.Port, target.Database)
 	client.Stdin = strings.NewReader(script)
 	if output, err := client.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)

@@ -93,7 +93,7 @@ func newTrial(t *testing.T, target testdb.Target, seed uint64, sum *tally) *tria
 		"pq":     {"", "&timezone=America/New_York", "&binary_parameters=yes"},
 		"pgx":    {"", "&timezone=Asia/Tokyo", "&default_query_exec_mode=simple_protocol", "&default_query_exec_mode=exec"},
 		"mysql":  {"", "&sql_mode=%27%27", "&interpolateParams=true&loc=Asia%2FTokyo", "&sql_mode=%27PIPES_AS_CONCAT,HIGH_NOT_PRECEDENCE%27"},
-		"sqlite": {"", "&_time_format=sqlite", "&_pragma=recursive_triggers(1)"},
+		"sqlite": {"", "&_time_format=sqlite", "&" + testdb.Pragma("recursive_triggers", "1")},
 	}[target.Name]...)
 	d.target.DSN += params
 	return &trial{dice: d, tally: sum, t: t, seed: seed, bare: d.target.Open(t), seen: map[string]bool{}, setup: []string{"-- DSN " + params}}

@@ -12,7 +12,7 @@ import (
 
 func lazyRig(t *testing.T, params string) *rig.Rig {
 	t.Helper()
-	r := rig.New(t, rig.SQLiteAt("file:"+filepath.Join(t.TempDir(), "a.db")+"?_txlock=deferred"), params,
+	r := rig.New(t, testdb.SQLiteAt(t, "file:"+filepath.Join(t.TempDir(), "a.db")+"?_txlock=deferred"), params,
 		"create view naturals as with recursive n (i) as (select 1 union all select i + 1 from n) select i from n",
 		"create unique index by_w on u (w)")
 	r.App.SetMaxOpenConns(1)

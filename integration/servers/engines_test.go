@@ -13,7 +13,7 @@ import (
 )
 
 func TestEachMemoryDatabaseIsItsOwn(t *testing.T) {
-	r := rig.Open(t, rig.SQLiteAt(":memory:?_txlock=deferred"), "", nil)
+	r := rig.Open(t, testdb.SQLiteAt(t, ":memory:?_txlock=deferred"), "", nil)
 	cached, bare := []*sql.Conn{r.Pin(r.App), r.Pin(r.App)}, []*sql.Conn{r.Pin(r.Out), r.Pin(r.Out)}
 	for i := range cached {
 		r.Exec(cached[i], fmt.Sprint("create table t as select 1 id, ", i))
@@ -31,10 +31,10 @@ func TestEachMemoryDatabaseIsItsOwn(t *testing.T) {
 func TestSQLiteModes(t *testing.T) {
 	for name, dsn := range map[string]string{
 		"shared memory":                    "file:modes?mode=memory&cache=shared",
-		"rollback journal without waiting": "file:" + filepath.Join(t.TempDir(), "a.db") + "?_pragma=busy_timeout(0)",
+		"rollback journal without waiting": "file:" + filepath.Join(t.TempDir(), "a.db") + "?" + testdb.Pragma("busy_timeout", "0"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := rig.New(t, rig.SQLiteAt(dsn), "")
+			r := rig.New(t, testdb.SQLiteAt(t, dsn), "")
 			for _, writer := range []*sql.DB{r.App, r.Out, r.App, r.Out} {
 				r.Warm(allOfT)
 				r.Exec(writer, "update t set v = v + 1")
@@ -50,7 +50,7 @@ func TestSQLiteModes(t *testing.T) {
 }
 
 func TestSQLiteExclusiveLocking(t *testing.T) {
-	r := rig.New(t, rig.SQLiteAt("file:"+filepath.Join(t.TempDir(), "a.db")+"?_pragma=busy_timeout(0)"), "")
+	r := rig.New(t, testdb.SQLiteAt(t, "file:"+filepath.Join(t.TempDir(), "a.db")+"?"+testdb.Pragma("busy_timeout", "0")), "")
 	r.App.SetMaxOpenConns(1)
 	r.Warm(allOfT)
 	r.Exec(r.App, "pragma locking_mode = exclusive")
@@ -67,8 +67,8 @@ func TestSQLiteExclusiveLocking(t *testing.T) {
 
 func TestSQLiteFileRenamedOver(t *testing.T) {
 	live, next := filepath.Join(t.TempDir(), "live.db"), filepath.Join(t.TempDir(), "next.db")
-	r := rig.New(t, rig.SQLiteAt("file:"+live+"?mode=rwc"), "")
-	rig.New(t, rig.SQLiteAt("file:"+next+"?mode=rwc"), "", "update t set v = 0")
+	r := rig.New(t, testdb.SQLiteAt(t, "file:"+live+"?mode=rwc"), "")
+	rig.New(t, testdb.SQLiteAt(t, "file:"+next+"?mode=rwc"), "", "update t set v = 0")
 	r.Warm(allOfT)
 	oldCached, oldBare := r.Pin(r.App), r.Pin(r.Out)
 	r.Check(os.Rename(next, live))

@@ -273,7 +273,7 @@ func TestPurgeMethodsWhileThePoolIsInUse(t *testing.T) {
 }
 
 func TestPurgeMethodsInMemory(t *testing.T) {
-	r := rig.Open(t, testdb.Target{Driver: "sqlite", DSN: ":memory:?_pragma=foreign_keys(1)"}, "", nil)
+	r := rig.Open(t, testdb.SQLiteAt(t, ":memory:?"+testdb.Pragma("foreign_keys", "1")), "", nil)
 	r.App.SetMaxOpenConns(1)
 	r.Exec(r.App, "create table t (v int)")
 	r.Check(r.Cache.PurgeTables(t.Context(), "t"))

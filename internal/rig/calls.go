@@ -50,11 +50,6 @@ func (r *Rig) ReadLater(query string) (wait func()) {
 // ErrorOf drops the value of a call that returns a value and an error.
 func ErrorOf[T any](_ T, err error) error { return err }
 
-// SQLiteAt returns a target for any DSN of SQLite.
-func SQLiteAt(dsn string) testdb.Target {
-	return testdb.Target{Name: "sqlite", Engine: "sqlite", Driver: "sqlite", DSN: dsn}
-}
-
 // HeapInUse returns the bytes of live heap.
 func HeapInUse() int64 {
 	var stats runtime.MemStats

@@ -15,6 +15,14 @@ var mysqld = os.Getenv("FRESHSQL_MYSQLD")
 // IsMariaDB reports which of the two servers the tests run on.
 func IsMariaDB() bool { return mysqld == "" }
 
+// MySQLClient returns the command-line client that comes with the server.
+func MySQLClient() string {
+	if IsMariaDB() {
+		return "mariadb"
+	}
+	return filepath.Join(filepath.Dir(mysqld), "mysql")
+}
+
 // newMySQL starts a new server with the given --options, and its binary log on. The caller closes it.
 func newMySQL(options ...string) (*Server, error) {
 	s, err := NewServer("")
@@ -47,6 +55,7 @@ func newMySQL(options ...string) (*Server, error) {
 // StartMySQL starts a server for one test, with the given --options.
 func StartMySQL(t testing.TB, options ...string) *Server {
 	t.Helper()
+	needEngine(t, "mysql")
 	return Own(t, func() (*Server, error) { return newMySQL(options...) })
 }
 

@@ -2,6 +2,9 @@ package testdb
 
 import (
 	"errors"
+	"fmt"
+	"os/exec"
+	"sync"
 	"testing"
 )
 
@@ -32,6 +35,7 @@ func configurePostgres(s *Server, settings ...string) {
 // StartPostgres starts a cluster that ends with the test.
 func StartPostgres(t testing.TB, settings ...string) *Server {
 	t.Helper()
+	needEngine(t, "postgres")
 	return Own(t, func() (*Server, error) { return newPostgres(settings...) })
 }
 
@@ -46,6 +50,26 @@ func PGX(t testing.TB) Target {
 	t.Helper()
 	return sharedPostgres.get(t).NewDatabase(t, "pgx")
 }
+
+// PostgresVersion returns the major version of the PostgreSQL that the tests start.
+func PostgresVersion(t testing.TB) int {
+	t.Helper()
+	version, err := postgresVersion()
+	check(t, err)
+	return version
+}
+
+var postgresVersion = sync.OnceValues(func() (version int, err error) {
+	path, err := Program("postgres")
+	if err != nil {
+		return 0, err
+	}
+	out, err := exec.Command(path, "--version").Output()
+	if err == nil {
+		_, err = fmt.Sscanf(string(out), "postgres (PostgreSQL) %d", &version)
+	}
+	return version, err
+})
 
 // started starts s unless preparing it failed, and leaves nothing behind on an error.
 func started(s *Server, err error) (*Server, error) {

@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -12,7 +11,6 @@ import (
 	_ "github.com/go-sql-driver/mysql" // registers mysql
 	_ "github.com/jackc/pgx/v5/stdlib" // registers pgx
 	_ "github.com/lib/pq"              // registers postgres
-	_ "modernc.org/sqlite"             // registers sqlite
 )
 
 // A Target is one database, and the driver that reaches it.
@@ -47,30 +45,18 @@ var databases atomic.Int64
 func (s *Server) NewDatabase(t testing.TB, name string) Target {
 	t.Helper()
 	database := fmt.Sprint("test", databases.Add(1))
-	// PostgreSQL's default strategy also writes each page to the log.
-	admin, create := s.Target(name, "postgres"), "create database "+database+" strategy file_copy"
+	admin, create := s.Target(name, "postgres"), "create database "+database
 	drop := "drop database if exists " + database + " with (force)"
 	if name == "mysql" {
-		admin, create = s.Target(name, ""), "create database "+database
+		admin = s.Target(name, "")
 		admin.DSN, drop = admin.DSN+"&lock_wait_timeout=0&foreign_key_checks=0", "drop database if exists "+database
+	} else if PostgresVersion(t) >= 15 {
+		create += " strategy file_copy" // the default also writes each page to the log
 	}
 	check(t, admin.run(create))
 	// Dropping only saves room, and the test may have stopped the server.
 	t.Cleanup(func() { _ = admin.run(drop) })
 	return s.Target(name, database)
-}
-
-// SQLite returns a new, empty database in a file.
-func SQLite(t testing.TB) Target {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "test.db")
-	escaped := strings.NewReplacer("%", "%25", "#", "%23", "?", "%3F").Replace(path)
-	target := Target{Name: "sqlite", Engine: "sqlite", Driver: "sqlite", Database: path,
-		DSN: "file:" + escaped + "?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)" +
-			"&_pragma=foreign_keys(1)&_pragma=synchronous(off)"}
-	// Connections that race to switch a new file to WAL fail at once.
-	check(t, target.run("select 1"))
-	return target
 }
 
 // As returns the target for another user, who has no password.

@@ -20,14 +20,15 @@ const howToRun = "run `make test`, or set FRESHSQL_SERVERS=1"
 
 // Each test binary has servers of its own, since a PostgreSQL snapshot is cluster-wide.
 var (
-	sharedPostgres = shared{start: newPostgres}
-	sharedMySQL    = shared{start: newMySQL}
+	sharedPostgres = shared{engine: "postgres", start: newPostgres}
+	sharedMySQL    = shared{engine: "mysql", start: newMySQL}
 
 	skipped atomic.Int64
 )
 
 // A shared server starts on first use, and serves the rest of the test binary.
 type shared struct {
+	engine string
 	start  func(...string) (*Server, error)
 	once   sync.Once
 	server *Server
@@ -36,6 +37,7 @@ type shared struct {
 
 func (s *shared) get(t testing.TB) *Server {
 	t.Helper()
+	needEngine(t, s.engine)
 	NeedServers(t)
 	s.once.Do(func() { s.server, s.err = s.start() })
 	check(t, s.err)
@@ -85,6 +87,18 @@ func NeedServers(t testing.TB) {
 	if os.Getenv("FRESHSQL_SERVERS") != "1" {
 		skipped.Add(1)
 		t.Skip("needs a database server: " + howToRun)
+	}
+}
+
+// needEngine skips the test if FRESHSQL_ENGINE names another engine.
+func needEngine(t testing.TB, engine string) {
+	t.Helper()
+	switch only := os.Getenv("FRESHSQL_ENGINE"); only {
+	case "", engine:
+	case "postgres", "mysql", "sqlite":
+		t.Skipf("needs %s, and FRESHSQL_ENGINE is %s", engine, only)
+	default:
+		t.Fatalf("FRESHSQL_ENGINE is %q: want postgres, mysql or sqlite", only)
 	}
 }
 
