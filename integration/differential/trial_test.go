@@ -85,7 +85,7 @@ func newTrial(t *testing.T, target testdb.Target, seed uint64, sum *tally) *tria
 	case "postgres":
 		testdb.Exec(t, target.Open(t), "drop schema if exists public, freshsql_triggers cascade", "create schema public")
 	case "mysql":
-		testdb.Exec(t, target.Open(t), "set statement foreign_key_checks = 0 for create or replace database "+target.Database)
+		target.RecreateMySQL(t)
 	default:
 		d.target = testdb.SQLite(t)
 	}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/freshsql/freshsql/internal/testdb"
 )
 
 // A family is types that can be compared with each other, and a few values for them
@@ -63,11 +65,11 @@ var families = map[string][]family{
 	"mysql": {
 		{[]string{"int", "tinyint", "bigint", "int unsigned", "year", "bit(8)"}, with(integers, raw("b'111'"), raw("x'37'"), raw(`"7"`), raw("!0"), 2007, -1)},
 		{[]string{"decimal(9,1)", "decimal(9)", "float", "double", "float(9,1)"}, fractions},
-		{[]string{"varchar(2)", "char(3)", "text", "varchar(3) collate utf8mb4_bin", "varchar(2) collate utf8mb4_nopad_bin", "char(3) collate utf8mb4_nopad_bin",
+		{[]string{"varchar(2)", "char(3)", "text", "varchar(3) collate utf8mb4_bin", "varchar(2) collate " + testdb.BytewiseCollation(), "char(3) collate " + testdb.BytewiseCollation(),
 			"varchar(3) collate utf8mb4_unicode_ci", "varchar(3) character set latin1", "varchar(3) character set ascii", "binary(2)", "varbinary(2)"},
 			with(texts, "a\x00", "?", raw(`"a"`), raw("x'61'"), raw("0x61"), raw(`'\a'`), raw("_latin1'á'"), raw("binary 'a'"), raw("'A' collate utf8mb4_general_ci"))},
 		{[]string{"date", "datetime", "datetime(6)", "timestamp null"}, with(times, 20240102, "24-01-02", "2024/01/02", "0000-00-00", "2024-02-30")},
-		{[]string{"uuid"}, uuids}, {[]string{"boolean"}, booleans},
+		{[]string{testdb.MariaDBOr("uuid", "char(36)")}, uuids}, {[]string{"boolean"}, booleans},
 		{[]string{"enum('low', 'mid', 'high')", "enum('2', '1', 'low') collate utf8mb4_bin", "set('low', 'mid', 'high')"}, with(labels, "mid,low", "low,mid")},
 		{[]string{"time"}, spans},
 	},

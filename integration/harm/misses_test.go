@@ -118,7 +118,7 @@ func TestSilentLeaderStallsNobody(t *testing.T) {
 func TestStatementTimeoutDoesNotMultiply(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, target testdb.Target) {
 		seed(t, target)
-		target.DSN += map[string]string{"postgres": "&statement_timeout=2000", "mysql": "&max_statement_time=2"}[target.Engine]
+		target.DSN += map[string]string{"postgres": "&statement_timeout=2000", "mysql": testdb.MariaDBOr("&max_statement_time=2", "&max_execution_time=2000")}[target.Engine]
 		a, spy := spyOn(t, target, self())
 		a.awaitHit(background, a, "1", "select max(v) from t")
 		const callers = 6

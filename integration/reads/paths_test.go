@@ -82,7 +82,11 @@ func pathExec(r *rig.Rig) {
 	r.Hit(sumU)
 	r.Miss(sumT)
 	r.Hit(sumT)
-	r.Read(r.App, "insert into t values (3, 30) returning id")
+	write := "insert into t values (3, 30)"
+	if r.Target.Engine != "mysql" || testdb.IsMariaDB() {
+		write += " returning id"
+	}
+	r.Read(r.App, write)
 	r.Miss(sumT)
 }
 
@@ -322,7 +326,7 @@ func TestHitKeepsTypesZonesAndMetadata(t *testing.T) {
 			`18446744073709551615, 1.5, 'e', '', true, '2024-07-01 12:00:00.123456', '2024-01-01', '0000-00-00', 0.1, '{}', 5, '-01:02:03'`},
 	}
 	testdb.Each(t, func(t *testing.T, target testdb.Target) {
-		target.DSN += map[string]string{"postgres": "&timezone=Europe/Oslo", "mysql": "&loc=Asia%2FKolkata"}[target.Engine]
+		target.DSN += map[string]string{"postgres": "&timezone=Europe/Oslo", "mysql": "&loc=Asia%2FKolkata&sql_mode=STRICT_ALL_TABLES"}[target.Engine]
 		kind := kinds[target.Engine]
 		r := rig.New(t, target, "cache_watch=self", "create table kinds (id int, "+kind[0]+")",
 			"insert into kinds values (1, "+kind[1]+")", "insert into kinds (id) values (2)")

@@ -116,7 +116,7 @@ func TestMySQLNeedsAWatch(t *testing.T) {
 func TestMySQLUserWithPlainGrants(t *testing.T) {
 	target := testdb.MySQL(t)
 	admin := rig.New(t, target, "", "create trigger unseen after update on t for each row update u set w = w + 1",
-		"create view tv as select * from t", "create or replace user clerk@'127.0.0.1'",
+		"create view tv as select * from t", "drop user if exists clerk@'127.0.0.1'", "create user clerk@'127.0.0.1'",
 		"grant select, insert, update, delete on "+target.Database+".* to clerk@'127.0.0.1'")
 	r := rig.Open(t, target.As("clerk"), "cache_watch=self", nil)
 	r.Warm("select * from u")

@@ -34,7 +34,8 @@ func TestScripts(t *testing.T) {
 		}
 		for _, s := range scripts {
 			// pgx differs from lib/pq in its sessions, not in what a schema means.
-			meant := slices.Contains(s.engines, target.Engine) || slices.Contains(s.engines, target.Name)
+			meant := slices.Contains(s.engines, target.Engine) || slices.Contains(s.engines, target.Name) ||
+				slices.Contains(s.engines, "mariadb") && target.Engine == "mysql" && testdb.IsMariaDB()
 			if meant && (target.Name != "pgx" || s.file != "schemas.txt") {
 				t.Run(s.name, func(t *testing.T) { s.compare(t, target) })
 			}
@@ -117,6 +118,7 @@ func (s script) play(t *testing.T, target testdb.Target, params string, want []s
 	if p.cached {
 		pool = p.App
 	}
+	names := strings.NewReplacer("$DB", target.Database, "$ISOLATION", testdb.MariaDBOr("tx_isolation", "transaction_isolation"))
 	conns := map[byte]*sql.Conn{}
 	for _, p.step = range s.steps {
 		if p.step == "later" {
@@ -129,7 +131,7 @@ func (s script) play(t *testing.T, target testdb.Target, params string, want []s
 		} else if conns[who] == nil {
 			conns[who] = p.Pin(pool)
 		}
-		p.do(conns[who], p.step[1], strings.ReplaceAll(p.step[3:], "$DB", target.Database))
+		p.do(conns[who], p.step[1], names.Replace(p.step[3:]))
 	}
 	return p.got
 }

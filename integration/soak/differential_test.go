@@ -56,7 +56,7 @@ func emptied(t *testing.T, target testdb.Target) testdb.Target {
 	defer db.Close()
 	testdb.Exec(t, db, map[string][]string{
 		"postgres": {"drop schema if exists public, other, freshsql_triggers cascade", "create schema public"},
-		"mysql":    {"create or replace database " + target.Database},
+		"mysql":    {"drop database " + target.Database, "create database " + target.Database},
 		"sqlite":   {"select 1"},
 	}[target.Engine]...)
 	return target

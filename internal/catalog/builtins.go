@@ -46,7 +46,7 @@ var builtIns = sync.OnceValue(func() map[parser.Dialect]classes {
 	return map[parser.Dialect]classes{
 		parser.Postgres: classes{}.add(pure, grammar, standard, postgresPure).
 			add(clock, postgresClocks).add(unstable, postgresUnstable).add(dynamic, postgresDynamic),
-		parser.MySQL: classes{}.add(pure, grammar, standard, mysqlPure, mysqlSpatial).
+		parser.MySQL: classes{}.add(pure, grammar, standard, mysqlPure, mysqlSpatial, mysqlRollup).
 			add(clock, mysqlClocks).add(unstable, mysqlUnstable),
 		parser.SQLite: classes{}.add(pure, sqliteGrammar, sqlitePure).
 			add(dated, sqliteDated).add(unstable, sqliteUnstable),

@@ -25,7 +25,17 @@ const mysqlPure = `bigint datetime enum mediumint tinyint varbinary blob text fi
 	unix_timestamp updatexml uuid_to_bin week weekday weekofyear weight_string year yearweek
 	concat_operator_oracle decode decode_oracle encode lpad_oracle ltrim_oracle password replace_oracle rpad_oracle
 	rtrim_oracle substr_oracle trim_oracle
-	column_add column_check column_create column_delete column_exists column_get column_json column_list`
+	column_add column_check column_create column_delete column_exists column_get column_json column_list
+	etag from_vector gtid_subset gtid_subtract json_duality_object json_schema_validation_report json_storage_free kdf
+	statement_digest statement_digest_text string_to_vector to_vector vector_dim vector_to_string
+	sql_tsi_day sql_tsi_hour sql_tsi_minute sql_tsi_month sql_tsi_quarter sql_tsi_second sql_tsi_week sql_tsi_year
+	middleint qualify unique varcharacter`
+
+// MySQL prints these in the definition of a view that has WITH ROLLUP.
+const mysqlRollup = `rollup_group_item rollup_sum_switcher`
+
+// mariaDBSchemas qualify a built-in whose meaning depends on sql_mode, as in oracle_schema.concat.
+var mariaDBSchemas = wordsOf(`mariadb_schema maxdb_schema oracle_schema`)
 
 const mysqlSpatial = `point linestring polygon multipoint multilinestring multipolygon geometrycollection mbrcontains
 	mbrintersects mbrwithin st_area st_asbinary st_asgeojson st_astext st_aswkb st_aswkt st_buffer st_centroid
@@ -39,7 +49,19 @@ const mysqlSpatial = `point linestring polygon multipoint multilinestring multip
 	st_numgeometries st_numinteriorrings st_numpoints st_pointfromgeohash st_pointfromwkb st_pointn st_pointonsurface
 	st_polyfromtext st_polyfromwkb st_polygonfromtext st_relate st_simplify st_startpoint st_symdifference st_transform
 	area asbinary astext aswkb aswkt centroid contains envelope geomfromtext geomfromwkb glength intersects
-	pointfromtext polyfromtext polygonfromtext within`
+	pointfromtext polyfromtext polygonfromtext within
+	geomcollection st_buffer_strategy st_frechetdistance st_geomcollfromtext st_geomcollfromtxt st_geomcollfromwkb
+	st_geometrycollectionfromtext st_geometrycollectionfromwkb st_hausdorffdistance st_lineinterpolatepoint
+	st_lineinterpolatepoints st_linestringfromwkb st_mlinefromwkb st_mpointfromwkb st_mpolyfromwkb
+	st_multilinestringfromtext st_multilinestringfromwkb st_multipointfromtext st_multipointfromwkb
+	st_multipolygonfromtext st_multipolygonfromwkb st_numinteriorring st_pointatdistance st_polygonfromwkb st_swapxy
+	st_validate
+	boundary buffer convexhull crosses dimension disjoint endpoint equals exteriorring geomcollfromtext geomcollfromwkb
+	geometrycollectionfromtext geometrycollectionfromwkb geometryfromtext geometryfromwkb geometryn geometrytype
+	interiorringn isclosed isempty isring issimple linefromtext linefromwkb linestringfromtext linestringfromwkb
+	mlinefromtext mlinefromwkb mpointfromtext mpointfromwkb mpolyfromtext mpolyfromwkb multilinestringfromtext
+	multilinestringfromwkb multipointfromtext multipointfromwkb multipolygonfromtext multipolygonfromwkb numgeometries
+	numinteriorrings numpoints pointfromwkb pointn pointonsurface polyfromwkb polygonfromwkb srid startpoint touches x y`
 
 const mysqlClocks = `now curdate curtime sysdate`
 
@@ -48,4 +70,6 @@ const mysqlUnstable = `user session_user system_user
 	rand random_bytes uuid uuid_short sys_guid encrypt sleep benchmark connection_id found_rows
 	row_count last_insert_id get_lock release_lock release_all_locks is_free_lock is_used_lock load_file version
 	master_pos_wait master_gtid_wait source_pos_wait wait_for_executed_gtid_set nextval lastval setval
-	binlog_gtid_pos des_decrypt des_encrypt wsrep_last_seen_gtid wsrep_last_written_gtid wsrep_sync_wait_upto_gtid`
+	binlog_gtid_pos des_decrypt des_encrypt wsrep_last_seen_gtid wsrep_last_written_gtid wsrep_sync_wait_upto_gtid
+	icu_version mysql_query_attribute_string ps_current_thread_id ps_thread_id roles_graphml uuid_v4 uuid_v7
+	validate_password_strength wait_until_sql_thread_after_gtids`

@@ -18,7 +18,7 @@ func (a *analysis) call(m parser.Mention, s scope) {
 	}
 	a.word(parser.Mention{Name: m.Name}, s) // type(x) is a cast
 	class := unlisted
-	if m.Schema == "" || m.Schema == postgresSchema || a.dialect == parser.Generic {
+	if m.Schema == "" || m.Schema == postgresSchema || a.dialect == parser.Generic || a.dialect == parser.MySQL && mariaDBSchemas[m.Schema] {
 		class = classOf(a.dialect, m.Name, m.Args)
 	}
 	if m.Optional && a.mode == generic || m.Schema != "" && class == pure && a.dialect == parser.Generic {

@@ -197,7 +197,8 @@ func (t *tracer) checkSQLiteDate(exprs []*parser.Expr, args []value) {
 
 // mysqlTakesDate lists the functions whose first argument is a date.
 var mysqlTakesDate = wordsOf(`date timestamp year quarter month monthname week weekday weekofyear yearweek day dayname
-	dayofmonth dayofweek dayofyear last_day to_days to_seconds unix_timestamp convert_tz add_months to_char`)
+	dayofmonth dayofweek dayofyear last_day to_days to_seconds unix_timestamp convert_tz add_months to_char
+	sql_tsi_day sql_tsi_month sql_tsi_quarter sql_tsi_week sql_tsi_year`)
 
 func (t *tracer) checkMySQLCall(e *parser.Expr, args []value, in *namespace) {
 	first, last := e.Args[0], e.Args[len(args)-1]

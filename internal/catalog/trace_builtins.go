@@ -28,8 +28,9 @@ var results = byWord(map[resultKind]string{
 	anyArgument: `coalesce ifnull nvl nullif greatest least min max generate_series any all some row array mode median
 		percentile_disc return`,
 	laterArgument: `if iif nvl2`,
-	firstArgument: `first_value last_value nth_value any_value array_agg addtime subtime likely unlikely likelihood`,
-	firstOrThird:  `lag lead`,
+	firstArgument: `first_value last_value nth_value any_value array_agg addtime subtime likely unlikely likelihood ` +
+		mysqlRollup,
+	firstOrThird: `lag lead`,
 	partOfJSON: `unnest json_extract jsonb_extract json_unquote json_each json_tree jsonb_each jsonb_tree json_each_text
 		jsonb_each_text json_extract_path json_extract_path_text jsonb_extract_path jsonb_extract_path_text
 		json_array_elements json_array_elements_text jsonb_array_elements jsonb_array_elements_text json_object_keys

@@ -40,7 +40,7 @@ var columnCases = map[string][]columnCase{
 		{"decimal(8, 2)", catalog.Decimal, 2, 0},
 		{"bigint unsigned as (c1 + 1) stored", catalog.Integer, 64, catalog.Generated},
 		{"varchar(7) collate utf8mb4_bin", catalog.Text, 7, 0},
-		{"varchar(7) collate utf8mb4_nopad_bin", catalog.Text, 7, catalog.Bytewise},
+		{"varchar(7) collate " + testdb.BytewiseCollation(), catalog.Text, 7, catalog.Bytewise},
 		{"tinytext", catalog.Text, 63, 0},
 		{"char(3)", catalog.PaddedText, 3, 0},
 		{"enum('a')", catalog.Enum, unlimited, 0},

@@ -69,13 +69,13 @@ func TestSignalsGiveUpBehindALock(t *testing.T) {
 		if s.Target.Engine == "sqlite" {
 			s.OK(s.Pool.Close())
 			s.OK(s.Conn.Exec(s.Ctx, "pragma journal_mode = delete"))
-			s.Target.DSN = strings.Replace(s.Target.DSN, "(wal)", "(delete)", 1)
+			s.Target.DSN = strings.Replace(s.Target.DSN, testdb.Pragma("journal_mode", "wal"), testdb.Pragma("journal_mode", "delete"), 1)
 			s.Pool = s.Target.Open(s)
 		}
 		s.MustApply(s.PlanEvents(s.Ctx, s.Conn, "uet"))
 		s.Install("uet")
 		settings := s.Pick("select current_setting('lock_timeout') || current_setting('transaction_isolation')",
-			"select concat(@@lock_wait_timeout, @@sql_select_limit, @@in_transaction)", "pragma busy_timeout")
+			"select concat(@@lock_wait_timeout, @@sql_select_limit /*M! , @@in_transaction */)", "pragma busy_timeout")
 		before, err := s.Conn.Value(s.Ctx, settings)
 		s.OK(err)
 		read := func() []error {

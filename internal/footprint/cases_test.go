@@ -108,6 +108,8 @@ func valuesOf(list string) (values []any) {
 	return values
 }
 
+var mysqlTypes = strings.NewReplacer("$BYTEWISE", testdb.BytewiseCollation(), "$UUID", testdb.MariaDBOr("uuid", "char(36)"))
+
 // TestCases plays the files in testdata, on the catalog that their "schema" lines make.
 //
 //	read    a query, and after "<-" its arguments
@@ -125,7 +127,7 @@ func TestCases(t *testing.T) {
 		db := target.Open(t)
 		for _, line := range lines {
 			if text, ok := strings.CutPrefix(line, "schema "); ok {
-				testdb.Exec(t, db, text)
+				testdb.Exec(t, db, mysqlTypes.Replace(text))
 			}
 		}
 		s := load(t, target)

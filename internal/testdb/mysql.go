@@ -15,12 +15,20 @@ var mysqld = os.Getenv("FRESHSQL_MYSQLD")
 // IsMariaDB reports which of the two servers the tests run on.
 func IsMariaDB() bool { return mysqld == "" }
 
+// MariaDBOr returns the first text on MariaDB, and the second on MySQL.
+func MariaDBOr(mariaDB, mySQL string) string {
+	if IsMariaDB() {
+		return mariaDB
+	}
+	return mySQL
+}
+
+// BytewiseCollation returns the server's name for the collation that compares UTF-8 byte by byte.
+func BytewiseCollation() string { return MariaDBOr("utf8mb4_nopad_bin", "utf8mb4_0900_bin") }
+
 // MySQLClient returns the command-line client that comes with the server.
 func MySQLClient() string {
-	if IsMariaDB() {
-		return "mariadb"
-	}
-	return filepath.Join(filepath.Dir(mysqld), "mysql")
+	return MariaDBOr("mariadb", filepath.Join(filepath.Dir(mysqld), "mysql"))
 }
 
 // newMySQL starts a new server with the given --options, and its binary log on. The caller closes it.
@@ -36,7 +44,8 @@ func newMySQL(options ...string) (*Server, error) {
 		common = append(common, "--user=root")
 	}
 	serving := []string{"--bind-address=127.0.0.1", "--port=" + s.Port, "--socket=" + filepath.Join(s.Dir, "socket"),
-		"--character-set-server=utf8mb4", "--log-bin=binlog", "--sync-binlog=0", "--server-id=" + s.Port}
+		"--character-set-server=utf8mb4", "--log-bin=binlog", "--sync-binlog=0", "--log-bin-trust-function-creators=1",
+		"--server-id=" + s.Port}
 	program, installer := mysqld, mysqld
 	installing := []string{"--initialize-insecure"}
 	if IsMariaDB() {

@@ -59,6 +59,14 @@ func (s *Server) NewDatabase(t testing.TB, name string) Target {
 	return s.Target(name, database)
 }
 
+// RecreateMySQL empties the target's database, which is quicker than making another.
+func (target Target) RecreateMySQL(t testing.TB) {
+	t.Helper()
+	admin := target.Server.Target("mysql", "")
+	admin.DSN += "&foreign_key_checks=0&multiStatements=true"
+	check(t, admin.run(fmt.Sprintf("drop database %s; create database %[1]s", target.Database)))
+}
+
 // As returns the target for another user, who has no password.
 func (target Target) As(user string) Target {
 	_, rest, _ := strings.Cut(target.DSN, "@")

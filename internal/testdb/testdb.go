@@ -123,19 +123,26 @@ var targets = []struct {
 }
 
 // Each runs body as a subtest on a new database of each target that has one of
-// the given names or engines, or of all four.
+// the given names or engines, or of all four. "mariadb" is mysql, unless that is MySQL itself.
 func Each(t *testing.T, body func(t *testing.T, target Target), namesOrEngines ...string) {
 	t.Helper()
 	unknown := slices.Clone(namesOrEngines)
 	for _, target := range targets {
-		matches := func(s string) bool { return s == target.name || s == target.engine }
+		matches := func(s string) bool {
+			return s == target.name || s == target.engine || s == "mariadb" && target.engine == "mysql"
+		}
 		unknown = slices.DeleteFunc(unknown, matches)
 		if len(namesOrEngines) == 0 || slices.ContainsFunc(namesOrEngines, matches) {
-			t.Run(target.name, func(t *testing.T) { body(t, target.create(t)) })
+			t.Run(target.name, func(t *testing.T) {
+				if target.engine == "mysql" && slices.Contains(namesOrEngines, "mariadb") && !IsMariaDB() {
+					t.Skip("needs MariaDB")
+				}
+				body(t, target.create(t))
+			})
 		}
 	}
 	if len(unknown) > 0 {
-		t.Fatalf("unknown targets %q: want pq, pgx, postgres, mysql or sqlite", unknown)
+		t.Fatalf("unknown targets %q: want pq, pgx, postgres, mysql, mariadb or sqlite", unknown)
 	}
 }
 

@@ -19,6 +19,7 @@ func (database) Definition(ctx context.Context, c dialect.Conn) (catalog.Definit
 	l.def.Syntax = parser.Syntax{Dialect: parser.MySQL, BackslashEscapes: true}
 	session, err := readSettings(ctx, c)
 	if err == nil {
+		l.escapedExpressions = session.escapesExpressions
 		err = session.withDefaults(ctx, c, func() error { return l.load(ctx, c) })
 	}
 	if err != nil {
@@ -31,6 +32,8 @@ type loader struct {
 	def       catalog.Definition
 	relations map[catalog.Name]*catalog.Relation
 	programs  []program
+	// escapedExpressions is set if those of generated columns need unescapeExpression.
+	escapedExpressions bool
 }
 
 // inUserSchema is the condition that a column names a user's database. MariaDB
@@ -45,7 +48,8 @@ var (
 	selectViews = introspect.Select("information_schema.views"+inUserSchema("table_schema"),
 		"table_schema", "table_name", "view_definition", "definer", "security_type", "check_option")
 	selectKeys = introspect.Select("information_schema.referential_constraints"+inUserSchema("constraint_schema"),
-		"constraint_schema", "table_name", "unique_constraint_schema", "referenced_table_name", "delete_rule", "update_rule")
+		"constraint_schema", "table_name", "unique_constraint_schema", "referenced_table_name", "delete_rule", "update_rule",
+		"concat(constraint_schema, '/', constraint_name)")
 	selectTriggers = introspect.Select("information_schema.triggers"+inUserSchema("event_object_schema"),
 		"event_object_schema", "event_object_table", "trigger_name", "event_manipulation", "action_statement", "sql_mode",
 		"action_timing", "definer")
@@ -64,13 +68,16 @@ func readListing(ctx context.Context, c dialect.Conn) (list listing, err error) 
 		selectTriggers.All(into(&list.triggers)), selectRoutines.All(into(&list.routines)),
 	}
 	var known bool
+	var keyColumns [][]string
 	if list.keys, known = readInnoDBKeys(ctx, c); !known {
+		keyColumns, _ = c.Query(ctx, keyColumnsQuery) // without them, any column may be referenced
 		parts = append(parts, selectKeys.All(into(&list.keys)))
 	}
 	rows, err := queryComplete(ctx, c, introspect.Union("convert(%s using utf8mb4)", parts))
 	if err == nil {
 		err = introspect.AddUnion(rows, parts)
 	}
+	list.keys = append(list.keys, keyColumns...)
 	return list, err
 }
 
@@ -137,6 +144,10 @@ const innoDBKeysQuery = `select substring_index(for_name, '/', 1), substring_ind
 	case when type & 4 then 'CASCADE' when type & 8 then 'SET NULL' end, @@lower_case_table_names, id
 	from information_schema.innodb_sys_foreign
 	union all select '', '', '', ref_col_name, '', '', 0, id from information_schema.innodb_sys_foreign_cols`
+
+// keyColumnsQuery is MySQL 8's second half of innoDBKeysQuery. The standard list would
+// leave out the columns on which the role has no right.
+const keyColumnsQuery = `select '', '', '', ref_col_name, '', '', id from information_schema.innodb_foreign_cols`
 
 // readInnoDBKeys reads InnoDB's own list, since MariaDB opens every table for
 // the standard one. This list wants the PROCESS privilege, and has the names of

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/encoding/charmap"
+
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/dialect/internal/introspect"
 )
@@ -47,11 +49,26 @@ func (l *loader) addColumns(rows [][]string) {
 				introspect.TraitIf(strings.Contains(extra, "auto_increment"), catalog.AutoFilled) |
 				introspect.TraitIf(strings.Contains(extra, "invisible"), catalog.Invisible),
 		})
-		// MariaDB's virtual columns may read the clock, and do so when they are read.
+		// A virtual column may read the clock, and does so when it is read.
 		if r.Kind == catalog.Table && row[8] != "" && strings.Contains(extra, "virtual") {
-			r.Policies = append(r.Policies, row[8])
+			expression := row[8]
+			if l.escapedExpressions {
+				expression = unescapeExpression(expression)
+			}
+			r.Policies = append(r.Policies, expression)
 		}
 	}
+}
+
+var stringEscapes = strings.NewReplacer(`\\`, `\`, `\'`, `'`, `\0`, "\x00", `\n`, "\n", `\r`, "\r", `\Z`, "\x1a")
+
+// unescapeExpression returns the SQL of a generated column. MySQL lists it as if it
+// stood inside a string, and with each byte as the Latin-1 character of that number.
+func unescapeExpression(listed string) string {
+	if bytes, err := charmap.ISO8859_1.NewEncoder().String(listed); err == nil {
+		listed = bytes
+	}
+	return stringEscapes.Replace(listed)
 }
 
 var integerBits = map[string]int32{"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64}

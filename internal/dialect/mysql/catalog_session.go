@@ -12,6 +12,8 @@ import (
 // reading it wait.
 type sessionSettings struct {
 	mode, selectLimit, charset, quotes, lockWait, maxErrors string
+	// escapesExpressions is set on MySQL 8 and later.
+	escapesExpressions bool
 	// viewer stands for the server and the user.
 	viewer []string
 }
@@ -19,15 +21,15 @@ type sessionSettings struct {
 // The casts and the limit keep this readable under any of the values that it reads.
 const settingsQuery = `select cast(@@session.sql_mode as binary), @@session.sql_select_limit,
 	cast(@@session.character_set_results as binary), @@session.sql_quote_show_create + 0,
-	@@session.lock_wait_timeout, @@session.max_error_count,
+	@@session.lock_wait_timeout, @@session.max_error_count, 0 /*!80000 + 1 */,
 	cast(@@hostname as binary), @@port, cast(@@datadir as binary), @@server_id, cast(current_user() as binary) limit 1`
 
 func readSettings(ctx context.Context, c dialect.Conn) (sessionSettings, error) {
-	row, err := c.Row(ctx, 11, settingsQuery)
+	row, err := c.Row(ctx, 12, settingsQuery)
 	if err != nil {
 		return sessionSettings{}, err
 	}
-	return sessionSettings{row[0], row[1], row[2], row[3], row[4], row[5], row[6:]}, nil
+	return sessionSettings{row[0], row[1], row[2], row[3], row[4], row[5], row[6] == "1", row[7:]}, nil
 }
 
 // usualModes matches a list of the modes that servers have by default.

@@ -50,6 +50,13 @@ func TestMariaDBSequencesAndVirtualColumns(t *testing.T) {
 	dialecttest.WantMention(t, "current_timestamp", s.Relation("aged").Policies...)
 }
 
+func TestMySQLVirtualColumnsAreListedAsSQL(t *testing.T) {
+	s := dialecttest.Inspect(t, testdb.MySQL(t), "create table g (`größe'\\` text, c text as (concat(`größe'\\`, 'it''s 日', 'b\\\\')))").Load()
+	for _, part := range []string{"concat(`größe'\\`,", `'it\'s 日',`, `'b\\')`} {
+		dialecttest.WantMention(t, part, s.Relation("g").Policies...)
+	}
+}
+
 func TestMySQLRoutineOfAnotherMode(t *testing.T) {
 	in := dialecttest.Inspect(t, testdb.MySQL(t), "set sql_mode = 'ANSI_QUOTES'", `create procedure p() delete from "t"`)
 	dialecttest.WantSame(t, "unsure", in.Load().Syntax.Unsure, true)

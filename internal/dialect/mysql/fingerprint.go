@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/dialect"
+	"github.com/freshsql/freshsql/parser"
 )
 
 // Fingerprint returns a text that changes with the schema and with rights.
@@ -60,8 +61,28 @@ func hashSchema(ctx context.Context, c dialect.Conn) (string, error) {
 			break
 		}
 	}
-	return dialect.DigestRows(all), nil
+	exact, err := showLossyViews(ctx, c, list.views)
+	return dialect.DigestRows(append(all, exact...)), err
 }
+
+// showLossyViews returns the true definitions of the views that may have an emoji
+// or the like, for which information_schema has a question mark.
+func showLossyViews(ctx context.Context, c dialect.Conn, views [][]string) (all [][]string, err error) {
+	for _, view := range views {
+		if !strings.Contains(view[2], "?") {
+			continue
+		}
+		rows, err := c.Query(ctx, "show create view "+parser.Backquote(view[0])+"."+parser.Backquote(view[1]))
+		if err != nil && !deniedView.MatchString(err.Error()) {
+			return nil, err
+		}
+		all = append(all, rows...)
+	}
+	return all, nil
+}
+
+// deniedView matches the errors for a view that is broken, or that the role may not inspect.
+var deniedView = regexp.MustCompile(`\b(1045|1142|1143|1345|1356|1370|1449)\b`)
 
 // ddlActivity is what a server says, to anyone, of the statements that it has begun.
 type ddlActivity struct {
@@ -77,11 +98,8 @@ type ddlActivity struct {
 	reliable bool
 }
 
-const (
-	countsQuery = `show global status where variable_name rlike
-		'^(Uptime$|Com_(alter|create|drop|flush|grant|import|install|optimize|rename|repair|revoke|truncate|uninstall))'`
-	runningQuery = `show global status like 'Threads_running'`
-)
+const countsQuery = `show global status where variable_name rlike
+	'^(Uptime$|Com_(alter|create|drop|flush|grant|import|install|optimize|rename|repair|revoke|truncate|uninstall))'`
 
 func readActivity(ctx context.Context, c dialect.Conn, session sessionSettings) (a ddlActivity, err error) {
 	rights, err := c.Query(ctx, "show grants")
@@ -109,7 +127,7 @@ func readActivity(ctx context.Context, c dialect.Conn, session sessionSettings) 
 	return a, err
 }
 
-var rightsCount = regexp.MustCompile(`^Com_(grant|revoke|drop_user|drop_role)`)
+var rightsCount = regexp.MustCompile(`^Com_(grant|revoke|drop_user|drop_role|rename_user)`)
 
 // A schemaMemo avoids reading the whole schema again, which on MariaDB opens
 // every table's file, while no statement that may change it has begun.
@@ -138,12 +156,12 @@ const memoSize = 256
 
 // hash reads the schema, and remembers it if it may.
 func (m *schemaMemo) hash(ctx context.Context, c dialect.Conn, now ddlActivity) (string, error) {
-	running, err := c.Row(ctx, 2, runningQuery)
+	alone, err := runsAlone(ctx, c)
 	if err != nil {
 		return "", err
 	}
 	schema, err := hashSchema(ctx, c)
-	if err == nil && now.reliable && running[1] == "1" {
+	if err == nil && now.reliable && alone {
 		m.remember(now, schema)
 	}
 	return schema, err

@@ -28,23 +28,88 @@ func TestMySQLFingerprint(t *testing.T) {
 		"grant update (v) on t to "+account, "grant execute on function total to "+account, "alter table t add w int")
 }
 
+func TestMySQLFingerprintSeesEmojiInViews(t *testing.T) {
+	in := dialecttest.Inspect(t, testdb.MySQL(t), "create view v as select '😀' as face")
+	in.Moves(in, "alter view v as select '😁' as face")
+}
+
 func TestMySQLFingerprintSeesDDLThatBeganEarlier(t *testing.T) {
 	target := testdb.MySQL(t)
-	in, out := dialecttest.Inspect(t, target, "create table t (n int)"), dialecttest.Inspect(t, target)
+	out := dialecttest.Inspect(t, target, "create table t (n int)")
+	wantLateAlterSeen(dialecttest.MySQLUser(out, "app", "all on DB.*"), out, "m")
+}
+
+// wantLateAlterSeen reads the fingerprint while an ALTER waits on in's server, and again after it.
+func wantLateAlterSeen(in, by dialecttest.Inspector, column string) {
+	t := in.T
+	t.Helper()
 	in.Await(dialecttest.OldEnough)
-	reader := dialecttest.Inspect(t, target, "begin", "select * from t")
+	reader := dialecttest.Inspect(t, in.Target.Server.Target("mysql", in.Target.Database), "begin", "select * from t")
 	done := make(chan error)
 	go func() {
-		_, err := out.Conn.ExecContext(t.Context(), "alter table t add m int, algorithm = copy")
+		_, err := by.Conn.ExecContext(t.Context(), "alter table t add "+column+" int, algorithm = copy")
 		done <- err
 	}()
-	in.Await("select 1 from information_schema.processlist where state like 'Waiting for table metadata%'")
+	reader.Await("select 1 from information_schema.processlist where state like 'Waiting for table metadata%'")
 	during := in.Fingerprint()
 	reader.Exec("commit")
 	if err := <-done; err != nil {
 		t.Fatal(err)
 	}
+	reader.Await("show columns from t like '" + column + "'")
 	if in.Fingerprint() == during {
 		t.Error("the fingerprint missed the ALTER")
 	}
+}
+
+// wantRemembered waits for a fingerprint that sends only the three statements that a remembered one needs.
+func wantRemembered(in dialecttest.Inspector) {
+	in.T.Helper()
+	in.Await(dialecttest.OldEnough)
+	sent := func() (n int) {
+		var name string
+		if err := in.Conn.QueryRowContext(in.T.Context(), "show session status like 'Questions'").Scan(&name, &n); err != nil {
+			in.T.Fatal(err)
+		}
+		return n
+	}
+	for range 20 {
+		before := sent()
+		if in.Fingerprint(); sent()-before <= 3+1 {
+			return
+		}
+	}
+	in.T.Error("the schema is read anew for each fingerprint")
+}
+
+func TestMySQLFingerprintBesideSchedulerAndReplica(t *testing.T) {
+	target := testdb.StartMySQL(t, "--event-scheduler=ON").NewDatabase(t, "mysql")
+	admin := dialecttest.Inspect(t, target, "create table t (n int)")
+	if testdb.IsMariaDB() {
+		wantRemembered(admin)
+	} else {
+		wantRemembered(dialecttest.MySQLUser(admin, "app", "all on DB.*"))
+	}
+	wantLateAlterSeen(admin, dialecttest.Inspect(t, target), "beside_scheduler")
+
+	server := testdb.StartMySQL(t)
+	follow := "change replication source to source_host = '127.0.0.1', source_user = 'root', source_port = "
+	if testdb.IsMariaDB() {
+		follow = "change master to master_host = '127.0.0.1', master_user = 'root', master_port = "
+	}
+	dialecttest.Inspect(t, server.Target("mysql", ""), follow+target.Server.Port, "start replica").
+		Await("select 1 from information_schema.columns where column_name = 'beside_scheduler'")
+	replica := dialecttest.Inspect(t, server.Target("mysql", target.Database))
+	wantLateAlterSeen(admin, dialecttest.Inspect(t, target), "beside_replica")
+	wantRemembered(admin)
+	replica.Await("show columns from t like 'beside_replica'")
+	wantLateAlterSeen(replica, admin, "replicated")
+	if testdb.IsMariaDB() {
+		return
+	}
+	for _, set := range []string{"enforce_gtid_consistency = on", "gtid_mode = off_permissive", "gtid_mode = on_permissive"} {
+		replica.Exec("set global " + set)
+		admin.Exec("set global " + set)
+	}
+	wantLateAlterSeen(replica, admin, "replicated_with_gtid")
 }
