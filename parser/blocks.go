@@ -256,6 +256,8 @@ func (p *outliner) scan(ends func() bool) {
 			p.failed = true // these may name a table or a column in a way that is not followed
 		case word == "against" && p.Dialect == MySQL && p.ts.word(p.i+1) == "(":
 			p.failed = true // a row's relevance depends on all the others
+		case p.Dialect == Postgres && vectorDistances[word]:
+			p.failed = true // an approximate index finds the nearest of all rows, and only then applies the conditions
 		case t.isName():
 			p.reference()
 		default:
@@ -510,3 +512,6 @@ func (p *outliner) addTable(b *Block, ref TableRef) {
 	p.tables++
 	p.require(p.tables <= maxOutlineTables)
 }
+
+// vectorDistances are pgvector's operators.
+var vectorDistances = setOf("<-> <=> <#> <+> <~> <%>")

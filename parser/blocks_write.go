@@ -186,6 +186,10 @@ func (p *outliner) conflict(b *Block) {
 }
 
 func (p *outliner) returning(w *Write) {
+	if p.word() == "with" { // PostgreSQL 18 gives OLD other names here
+		p.scan(nil)
+		return
+	}
 	for more := true; more; more = p.accept(",") {
 		from := p.i
 		if p.scan(func() bool { return p.word() == "," }); p.failed {

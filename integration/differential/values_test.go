@@ -87,7 +87,7 @@ var families = map[string][]family{
 var postgresTypes = []string{
 	"create schema types",
 	"create extension citext schema types",
-	"create collation types.loose (provider = icu, locale = 'und-u-ks-level1', deterministic = false)",
+	testdb.LooseCollation("types.loose", 1),
 	"create domain types.whole as int",
 	"create domain types.loose_text as text collate types.loose",
 	"create type types.level as enum ('low', 'mid', 'high')",

@@ -26,8 +26,8 @@ func TestStandby(t *testing.T) {
 		reader.awaitHit(background, reader, "1", read)
 		testdb.Exec(t, replica, "select pg_wal_replay_pause()")
 		eventually(t, "replay pauses", func() bool {
-			state, err := value(background, replica, "select pg_get_wal_replay_pause_state()")
-			return err == nil && state == "paused"
+			paused, err := value(background, replica, testdb.ReplayPaused(t))
+			return err == nil && paused == "true"
 		})
 		testdb.Exec(t, writer, "update t set v = 2")
 		for range 3 {

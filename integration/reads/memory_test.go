@@ -117,9 +117,11 @@ func TestIdentitiesStayWithinTheBudget(t *testing.T) {
 			rig.ReadAll(t.Context(), t, conn, "select $1::text, count(*) from t", strings.Repeat("x", 4000))
 		}
 	}
-	bare := peakHeap(t, target.Driver, target.DSN, 8, step, func() {})
-	peak := peakHeap(t, "freshsql", target.With("cache_size=1MiB&cache_watch=database,etl"), 120, step, func() {}) - bare
-	if t.Log(peak); peak > minSize*5/4 {
+	// The budget leaves out the catalog, which grows with PostgreSQL's built-ins.
+	dsn := target.With("cache_size=1MiB&cache_watch=database,etl")
+	idle := peakHeap(t, "freshsql", dsn, 1, step, func() {})
+	peak := peakHeap(t, "freshsql", dsn, 120, step, func() {}) - idle
+	if t.Log(peak); peak > minSize/2 {
 		t.Errorf("the live heap is %d bytes", peak)
 	}
 }

@@ -63,7 +63,7 @@ func TestStandbyAndPromotion(t *testing.T) {
 	}
 
 	source.Exec(replica, "select pg_wal_replay_pause()")
-	awaitTrue(t, replica, "select pg_get_wal_replay_pause_state() = 'paused'")
+	awaitTrue(t, replica, testdb.ReplayPaused(t))
 	write("update t set v = 0", "receive")
 	for _, r := range rigs {
 		r.Live(r.App, allOfT)
@@ -166,7 +166,7 @@ func hitsReturnOnceTheWriterIsGone(t *testing.T, server *testdb.Server) {
 		r := rig.New(t, server.NewDatabase(t, name), "cache_watch=self")
 		for _, cut := range []func(){
 			func() {
-				r.Exec(r.Out, "select pg_terminate_backend(pid, 10000) from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()")
+				awaitTrue(t, r.Out, "select count(pg_terminate_backend(pid)) = 0 from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()")
 			},
 			func() { r.Check(server.Stop()); r.Check(server.Start()) },
 		} {

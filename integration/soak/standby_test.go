@@ -20,6 +20,7 @@ func playStandby(t *testing.T, s setup, seed uint64) {
 	target := primary.NewDatabase(t, s.driver)
 	r := newRig(t, s, target, func() testdb.Target { return testdb.StartStandby(t, primary).Target(s.driver, target.Database) })
 	r.play(t, fault{name: "standby lags", inject: lag}, seed, 10)
+	must(t, r.awaitStandby()) // the next round's history starts from the last write
 	r.play(t, fault{name: "standby promoted", inject: promote}, seed, 10)
 	r.play(t, calm, seed, 10)
 }
@@ -35,16 +36,19 @@ func lag(ro *round) error {
 func promote(ro *round) error {
 	ro.writing.Lock()
 	defer ro.writing.Unlock()
-	var written string
-	if err := ro.source.Load().QueryRow("select pg_current_wal_flush_lsn()::text").Scan(&written); err != nil {
-		return err
-	}
-	err := eventually("waiting for the standby", func() error {
-		return ro.bare.QueryRow("select 1 where pg_last_wal_replay_lsn() >= $1::pg_lsn", written).Scan(new(int))
-	})
-	if err != nil {
+	if err := ro.awaitStandby(); err != nil {
 		return err
 	}
 	defer ro.source.Store(ro.bare)
 	return execAll(ro.bare, "select pg_promote()")
+}
+
+func (r *rig) awaitStandby() error {
+	var written string
+	if err := r.source.Load().QueryRow("select pg_current_wal_flush_lsn()::text").Scan(&written); err != nil {
+		return err
+	}
+	return eventually("waiting for the standby", func() error {
+		return r.bare.QueryRow("select 1 where pg_last_wal_replay_lsn() >= $1::pg_lsn", written).Scan(new(int))
+	})
 }

@@ -158,7 +158,7 @@ func TestTransactionThatWroteUnseen(t *testing.T) {
 }
 
 func TestClockStandsStillInATransaction(t *testing.T) {
-	r := rig.New(t, testdb.Postgres(t), "", "create table span as select '2020-01-01'::text until, now() + '1h' ends", "create index on span (ends)")
+	r := rig.New(t, testdb.Postgres(t), "", "create table span as select '2020-01-01'::text as until, now() + '1h' ends", "create index on span (ends)")
 	for _, query := range []string{"select current_date from u", "select count(*) from span where ends > now()", "select until::date from span"} {
 		for range 4 {
 			r.Fresh(query)

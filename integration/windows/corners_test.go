@@ -93,6 +93,9 @@ func TestNeighbourThatRowSecurityMakesSlowToFind(t *testing.T) {
 // PostgreSQL's index on integers cannot look up a number of another type, and would be read from one end.
 func TestNeighbourOfAFractionIsLookedUpInTheIndex(t *testing.T) {
 	target := testdb.Postgres(t)
+	if testdb.PostgresVersion(t) < 15 {
+		t.Skip("needs pg_stat_force_next_flush")
+	}
 	rig.Seed(t, target, "create table visit (id int primary key, epoch bigint)", "create index by_epoch on visit (epoch)",
 		"insert into visit select i, 1772359200 + (i - 2500) * 100 from generate_series(1, 5000) i", "analyze visit")
 	r := rig.Open(t, target, "", nil)

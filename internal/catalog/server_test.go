@@ -104,7 +104,11 @@ func TestWritesAreThoseThatHappen(t *testing.T) {
 	scripts := map[string]struct{ schema, writes []string }{
 		"postgres": {
 			[]string{"create rule r as on update to c do also insert into d values (abs(new.id), 0)",
-				"create function f() returns int begin atomic delete from a where id = 2; select 1; end"},
+				`do $$ begin
+					execute 'create function f() returns int begin atomic delete from a where id = 2; select 1; end';
+				exception when syntax_error then -- before PostgreSQL 14
+					create function f() returns int language sql as 'delete from a where id = 2; select 1';
+				end $$`},
 			[]string{"select f()", "with x as (delete from d returning *) insert into b select 3, 1 from x", "truncate b, c"},
 		},
 		"mysql": {

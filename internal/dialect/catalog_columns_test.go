@@ -63,7 +63,7 @@ var columnCases = map[string][]columnCase{
 
 var columnSetup = map[string][]string{
 	"postgres": {
-		"create collation loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
+		testdb.LooseCollation("loose", 2),
 		"create domain short as varchar(7)", "create domain shorter as short", "create type mood as enum ('ok')",
 	},
 	"sqlite": {"create view broken as select * from missing"},

@@ -108,7 +108,7 @@ func valuesOf(list string) (values []any) {
 	return values
 }
 
-var mysqlTypes = strings.NewReplacer("$BYTEWISE", testdb.BytewiseCollation(), "$UUID", testdb.MariaDBOr("uuid", "char(36)"))
+var collations = strings.NewReplacer("$BYTEWISE", testdb.BytewiseCollation(), "$LOOSE_COLLATION", testdb.LooseCollation("loose", 2))
 
 // TestCases plays the files in testdata, on the catalog that their "schema" lines make.
 //
@@ -123,11 +123,18 @@ func TestCases(t *testing.T) {
 		if target.Name == "pq" {
 			t.Skip("it has the catalog that pgx has")
 		}
-		lines := strings.Split(string(must(os.ReadFile("testdata/all.txt")))+string(must(os.ReadFile("testdata/"+target.Engine+".txt"))), "\n")
+		files := []string{"all", target.Engine}
+		if target.Engine == "mysql" && testdb.IsMariaDB() {
+			files = append(files, "mariadb")
+		}
+		var lines []string
+		for _, file := range files {
+			lines = append(lines, strings.Split(string(must(os.ReadFile("testdata/"+file+".txt"))), "\n")...)
+		}
 		db := target.Open(t)
 		for _, line := range lines {
 			if text, ok := strings.CutPrefix(line, "schema "); ok {
-				testdb.Exec(t, db, mysqlTypes.Replace(text))
+				testdb.Exec(t, db, collations.Replace(text))
 			}
 		}
 		s := load(t, target)

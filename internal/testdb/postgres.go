@@ -71,6 +71,17 @@ var postgresVersion = sync.OnceValues(func() (version int, err error) {
 	return version, err
 })
 
+// LooseCollation returns the statement that makes a nondeterministic collation, which ignores
+// case, and at level 1 accents too. On a build without ICU it is only marked as one.
+func LooseCollation(name string, level int) string {
+	return fmt.Sprintf(`do $$ begin
+		create collation %[1]s (provider = icu, locale = 'und-u-ks-level%[2]d', deterministic = false);
+	exception when feature_not_supported then
+		create collation %[1]s (locale = 'C');
+		update pg_collation set collisdeterministic = false where oid = '%[1]s'::regcollation;
+	end $$`, name, level)
+}
+
 // started starts s unless preparing it failed, and leaves nothing behind on an error.
 func started(s *Server, err error) (*Server, error) {
 	if err == nil {

@@ -2,6 +2,15 @@ package testdb
 
 import "testing"
 
+// ReplayPaused returns a query that is true once a standby that was told to pause will apply no more.
+func ReplayPaused(t testing.TB) string {
+	t.Helper()
+	if PostgresVersion(t) < 14 {
+		return "select pg_is_wal_replay_paused()"
+	}
+	return "select pg_get_wal_replay_pause_state() = 'paused'"
+}
+
 // StartStandby starts a streaming replica of primary that ends with the test.
 func StartStandby(t testing.TB, primary *Server) *Server {
 	t.Helper()

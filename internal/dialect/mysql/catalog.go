@@ -55,7 +55,7 @@ var (
 		"action_timing", "definer")
 	selectRoutines = introspect.Select("information_schema.routines"+inUserSchema("routine_schema"),
 		"routine_schema", "routine_name", "routine_type", "routine_definition", "sql_mode",
-		"definer", "security_type", "dtd_identifier", "created", "last_altered")
+		"definer", "security_type", "dtd_identifier", "unix_timestamp(created)", "unix_timestamp(last_altered)")
 )
 
 // A listing is what information_schema says, as rows of the selections above.

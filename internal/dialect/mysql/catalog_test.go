@@ -13,10 +13,6 @@ import (
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
-func onMariaDB(in dialecttest.Inspector) bool {
-	return strings.Contains(in.Render("select version()"), "MariaDB")
-}
-
 func TestMySQLCatalog(t *testing.T) {
 	s := dialecttest.Inspect(t, testdb.MySQL(t), dialecttest.MySQLSample...).Load()
 	s.WantKinds(map[string]catalog.Kind{"t": catalog.Table, "größe": catalog.Table, "v": catalog.View, "merged": catalog.Foreign})
@@ -35,13 +31,16 @@ func TestMySQLCatalog(t *testing.T) {
 func TestMySQLKeysOfTablesWithOddNames(t *testing.T) {
 	s := dialecttest.Inspect(t, testdb.MySQL(t), "create table `a-ü` (id int primary key)",
 		"create table `b c` (id int, foreign key (id) references `a-ü` (id) on delete set null on update cascade)").Load()
-	dialecttest.WantSame(t, "keys", s.Relation("b c").Keys,
-		[]catalog.ForeignKey{{Parent: s.Name("a-ü"), OnDelete: catalog.Update, OnUpdate: catalog.Update}})
+	want := catalog.ForeignKey{Parent: s.Name("a-ü"), OnDelete: catalog.Update, OnUpdate: catalog.Update}
+	if !testdb.IsMariaDB() {
+		want.References = []string{"id"}
+	}
+	dialecttest.WantSame(t, "keys", s.Relation("b c").Keys, []catalog.ForeignKey{want})
 }
 
 func TestMariaDBSequencesAndVirtualColumns(t *testing.T) {
 	in := dialecttest.Inspect(t, testdb.MySQL(t))
-	if !onMariaDB(in) {
+	if !testdb.IsMariaDB() {
 		t.Skip("needs MariaDB")
 	}
 	in.Exec("create sequence s", "create table aged (born date, age int as (datediff(now(), born))) with system versioning")
@@ -54,6 +53,30 @@ func TestMySQLVirtualColumnsAreListedAsSQL(t *testing.T) {
 	s := dialecttest.Inspect(t, testdb.MySQL(t), "create table g (`größe'\\` text, c text as (concat(`größe'\\`, 'it''s 日', 'b\\\\')))").Load()
 	for _, part := range []string{"concat(`größe'\\`,", `'it\'s 日',`, `'b\\')`} {
 		dialecttest.WantMention(t, part, s.Relation("g").Policies...)
+	}
+}
+
+// The server's help, or MariaDB's list, has a name for each built-in.
+func TestMySQLBuiltInsAreKnown(t *testing.T) {
+	in := dialecttest.Inspect(t, testdb.MySQL(t))
+	list := testdb.MariaDBOr("select lower(function) from information_schema.sql_functions",
+		"select lower(name) from mysql.help_topic where name regexp '^[a-z0-9_]+$'")
+	names, err := dialecttest.ReadSchema(in, func(ctx context.Context, c dialect.Conn) ([][]string, error) { return c.Query(ctx, list) })
+	dialecttest.WantSame(t, "the error", err, nil)
+	def := in.Load().Definition
+	c, builtIns := catalog.New(def), 0
+	for _, name := range names {
+		call := "select " + name[0] + "(1)"
+		// A built-in is accepted, or wants other arguments.
+		if _, err := in.Conn.ExecContext(t.Context(), "prepare s from '"+call+"'"); err != nil && !strings.Contains(err.Error(), "1582") {
+			continue
+		}
+		if builtIns++; c.Analyze(call, catalog.Options{Syntax: def.Syntax}).Opaque {
+			t.Errorf("%s is not known", name[0])
+		}
+	}
+	if builtIns < 200 {
+		t.Errorf("found only %d built-ins", builtIns)
 	}
 }
 
@@ -73,7 +96,9 @@ func TestMySQLHidesWhatARoleCannotInspect(t *testing.T) {
 	s = dialecttest.MySQLUser(admin, "owner", "all on DB.*").Load()
 	dialecttest.WantSame(t, "with all rights", s.Relation("t"), admin.Load().Relation("t"))
 	child := admin.Load().Relation("child")
-	child.Keys[0].References = nil // only InnoDB's own list has the columns
+	if testdb.IsMariaDB() {
+		child.Keys[0].References = nil // only InnoDB's own list has the columns
+	}
 	dialecttest.WantSame(t, "keys without PROCESS", s.Relation("child"), child)
 	dialecttest.WantSame(t, "with a pattern", dialecttest.MySQLUser(admin, "wild", "all on `DB%`.*").Load().Relation("t").Hidden, false)
 	dialecttest.WantSame(t, "with a closer pattern",
@@ -103,14 +128,16 @@ func TestMySQLSchemaIsTheSameUnderAnySettings(t *testing.T) {
 	target := testdb.MySQL(t)
 	plain := dialecttest.Inspect(t, target, dialecttest.MySQLSample...)
 	mode := "ANSI,NO_BACKSLASH_ESCAPES"
-	if onMariaDB(plain) {
+	if testdb.IsMariaDB() {
 		mode += ",ORACLE,EMPTY_STRING_IS_NULL"
 	}
 	odd := dialecttest.Inspect(t, target, "set names latin1", "set sql_mode = '"+mode+"', sql_select_limit = 0, group_concat_max_len = 4, "+
-		"sql_quote_show_create = 0, lock_wait_timeout = 77, character_set_results = null")
+		"sql_quote_show_create = 0, lock_wait_timeout = 77, character_set_results = null, time_zone = '+05:00'")
 	const state = "select @@sql_mode, @@sql_select_limit, @@sql_quote_show_create, @@lock_wait_timeout, @@character_set_results, @@max_error_count limit 1"
 	before := odd.Render(state)
-	dialecttest.WantSame(t, "the fingerprint", odd.Fingerprint(), plain.Fingerprint())
+	fingerprint := odd.Fingerprint()
+	plain.Exec("drop table if exists none") // so that it is not remembered
+	dialecttest.WantSame(t, "the fingerprint", plain.Fingerprint(), fingerprint)
 	dialecttest.WantSame(t, "the definition", odd.Load().Definition, plain.Load().Definition)
 	dialecttest.WantSame(t, "the session", odd.Render(state), before)
 }
@@ -128,7 +155,7 @@ func TestMySQLSchemaOfLockedTables(t *testing.T) {
 func TestMariaDBCatalogRoundTrips(t *testing.T) {
 	relayed, counter := dialecttest.CountTrips(t, testdb.MySQL(t))
 	in := dialecttest.Inspect(t, relayed, dialecttest.MySQLSample...)
-	if !onMariaDB(in) {
+	if !testdb.IsMariaDB() {
 		t.Skip("needs MariaDB")
 	}
 	for i := range 10 {

@@ -83,7 +83,8 @@ func wantRemembered(in dialecttest.Inspector) {
 }
 
 func TestMySQLFingerprintBesideSchedulerAndReplica(t *testing.T) {
-	target := testdb.StartMySQL(t, "--event-scheduler=ON").NewDatabase(t, "mysql")
+	t.Parallel()
+	target, server := testdb.StartMySQL(t, "--event-scheduler=ON").NewDatabase(t, "mysql"), testdb.StartMySQL(t)
 	admin := dialecttest.Inspect(t, target, "create table t (n int)")
 	if testdb.IsMariaDB() {
 		wantRemembered(admin)
@@ -92,7 +93,6 @@ func TestMySQLFingerprintBesideSchedulerAndReplica(t *testing.T) {
 	}
 	wantLateAlterSeen(admin, dialecttest.Inspect(t, target), "beside_scheduler")
 
-	server := testdb.StartMySQL(t)
 	follow := "change replication source to source_host = '127.0.0.1', source_user = 'root', source_port = "
 	if testdb.IsMariaDB() {
 		follow = "change master to master_host = '127.0.0.1', master_user = 'root', master_port = "

@@ -129,7 +129,9 @@ func TestPostgresLockHidesOnlyWhatNeedsIt(t *testing.T) {
 		dialecttest.WantSame(t, "a policy", s.Relation("secret").Kind, catalog.Foreign)
 		dialecttest.WantSame(t, "a WHEN clause", s.Relation("p1").Triggers[1], catalog.Trigger{On: catalog.Update, KeepsRow: true})
 		dialecttest.WantSame(t, "a rule", s.Relation("ruled").Triggers, []catalog.Trigger{{On: catalog.Delete, Rule: true}})
-		dialecttest.WantSame(t, "a body", s.Overloads("standard"), []catalog.Function{{Name: s.Name("standard"), NoField: true, Result: "int8"}})
+		if testdb.PostgresVersion(t) >= 14 {
+			dialecttest.WantSame(t, "a body", s.Overloads("standard"), []catalog.Function{{Name: s.Name("standard"), NoField: true, Result: "int8"}})
+		}
 		locker.Exec("rollback")
 		dialecttest.WantSame(t, "partial afterwards", in.Load().Partial, false)
 	}, "postgres")
@@ -169,8 +171,11 @@ func TestPostgresStorage(t *testing.T) {
 		s := in.Load()
 		return slices.DeleteFunc([]string{"t", "u", "local"}, func(name string) bool { return !s.Relation(name).ExternalStorage })
 	}
-	in.Moves(in, "alter table u set access method other",
-		"create table pg_dist_partition (logicalrelid regclass)", "insert into pg_dist_partition values ('t')")
+	move := "alter table u set access method other"
+	if testdb.PostgresVersion(t) < 15 {
+		move = "drop table u; create table u (n int) using other"
+	}
+	in.Moves(in, move, "create table pg_dist_partition (logicalrelid regclass)", "insert into pg_dist_partition values ('t')")
 	dialecttest.WantSame(t, "external tables", external(in), []string{"t", "u"})
 	dialecttest.WantSame(t, "without the right to read the list", external(app), []string{"t", "u", "local"})
 	app.Moves(in, "grant select on pg_dist_partition to public", "delete from pg_dist_partition")

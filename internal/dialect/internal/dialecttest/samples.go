@@ -7,7 +7,11 @@ create table t (id serial primary key, v int);
 create function note(n int) returns int language sql as 'update t set v = n returning v';
 create function pure(n int) returns int immutable language sql as 'select n';
 create function fire() returns trigger language plpgsql as $$begin return new; end$$;
-create function standard() returns bigint immutable language sql begin atomic select sum(v) from t; end;
+do $$ begin
+	execute 'create function standard() returns bigint immutable language sql begin atomic select sum(v) from t; end';
+exception when syntax_error then -- before PostgreSQL 14
+	create function standard() returns bigint immutable language sql as 'SELECT sum(v) FROM public.t';
+end $$;
 create function outside(at timestamptz default now()) returns text immutable language internal as 'timeofday';
 create function plus(a int, b int) returns int language sql as 'select a + b';
 create aggregate total(int) (sfunc = plus, stype = int);
