@@ -41,8 +41,6 @@ var ownWork = []string{
 	missInU,
 	"select f()",
 	"select f() where false",
-	"merge into u using (select 1 id) n on u.id = n.id when matched then update set w = 3",
-	"merge into u using (select 1 id) n on u.id = n.id when matched then do nothing",
 	"truncate other",
 	"notify jobs",
 	"select tell()",
@@ -66,6 +64,16 @@ var ownWork = []string{
 	"begin;savepoint a;update u set w = 0 where id = 9;commit",
 	"begin;savepoint a;" + writeInU + ";savepoint b;" + missInU + ";release b;release a;commit",
 	"begin;" + writeU + ";savepoint a;" + missInU + ";commit",
+}
+
+// possibleWork adds what only some servers can do.
+func possibleWork(t *testing.T) []string {
+	t.Helper()
+	if testdb.PostgresVersion(t) < 15 {
+		return ownWork
+	}
+	const merge = "merge into u using (select 1 id) n on u.id = n.id when matched then "
+	return append([]string{merge + "update set w = 3", merge + "do nothing"}, ownWork...)
 }
 
 func play(db testdb.Execer, work string) error {
@@ -95,7 +103,7 @@ func TestOwnWorkDropsNothingAndHidesNothing(t *testing.T) {
 		r.Warm(sumT)
 		conn := r.Pin(r.App)
 		for _, db := range []testdb.Execer{conn, querying{conn}} {
-			for _, work := range ownWork {
+			for _, work := range possibleWork(t) {
 				r.Check(play(db, work))
 				if !r.Fresh(sumT) {
 					t.Errorf("taken for an outside write: %T %s", db, work)
@@ -210,7 +218,7 @@ func TestReaderAsksAgainAfterOverlappingCommit(t *testing.T) {
 
 func TestOwnWorkAmongOutsideWrites(t *testing.T) {
 	eachPostgres(t, func(t *testing.T, target testdb.Target) {
-		r := rig.New(t, target, "", ownSchema...)
+		r, work := rig.New(t, target, "", ownSchema...), possibleWork(t)
 		r.Warm(sumT)
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
@@ -219,7 +227,7 @@ func TestOwnWorkAmongOutsideWrites(t *testing.T) {
 			conn := r.Pin(r.App)
 			waits = append(waits, r.Background(func() (err error) {
 				for ctx.Err() == nil && err == nil {
-					err = play(conn, ownWork[rand.IntN(len(ownWork))])
+					err = play(conn, work[rand.IntN(len(work))])
 				}
 				return err
 			}))

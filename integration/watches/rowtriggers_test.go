@@ -583,8 +583,12 @@ func TestRowTriggersAskOnlyAboutTheTablesRead(t *testing.T) {
 		t.Errorf("five hits and a miss took %d questions and %d listings", asked, listed)
 	}
 
-	// The answers for u have said nothing of t.
+	// The answers for u say nothing of t, once that has gone unread for a while.
 	r.Warm(sumT)
+	for range 8 {
+		r.Exec(r.Out, "insert into p values (1)")
+		r.Hit(sumU)
+	}
 	r.Exec(r.Out, "alter table t alter v type int using v + 1")
 	r.Hit(sumU)
 	r.Miss(sumT)
