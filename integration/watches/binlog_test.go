@@ -107,8 +107,10 @@ func logCountsOnlyLoggedWrites(t *testing.T, target testdb.Target, _ bool) {
 		{"", []string{"/*M! insert into u values (1, 100) on duplicate key update w = w returning id */"}},
 	} {
 		t.Run(strings.Join(c.steps, "; "), func(t *testing.T) {
-			r := rig.Open(t, target, c.params, nil)
+			r := rig.Open(t, target, "binlog_format=ROW&"+c.params, nil) // or a statement is logged whatever it did
 			app, last := r.Pin(r.App), len(c.steps)-1
+			r.Warm(sumT)
+			r.Agree(app, r.Out, sumT) // the connection is now known
 			r.Exec(app, c.steps[:last]...)
 			r.Warm(sumT)
 			if write, isQuery := strings.CutPrefix(c.steps[last], "/*M! "); !isQuery {
