@@ -20,23 +20,16 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func instrumented(t *testing.T, params string, config otel.Config) (db *sql.DB, stop func() error) {
 	target := testdb.SQLite(t)
 	testdb.Exec(t, target.Open(t), "create table secret (v text)")
-	db = must(sql.Open("freshsql", target.With(params)))
+	db = testdb.Must(sql.Open("freshsql", target.With(params)))
 	t.Cleanup(func() { db.Close() })
-	return db, must(otel.Instrument(must(freshsql.From(db)), config))
+	return db, testdb.Must(otel.Instrument(testdb.Must(freshsql.From(db)), config))
 }
 
 func read(ctx context.Context, db *sql.DB) {
-	must(testdb.Render(db.QueryContext(ctx, "select v from secret where v = ?", "secret")))
+	testdb.Must(testdb.Render(db.QueryContext(ctx, "select v from secret where v = ?", "secret")))
 }
 
 // collect returns lines such as "name{key=value} 1".
@@ -97,9 +90,9 @@ func TestSharedHits(t *testing.T) {
 	params := "cache_watch=self&cache_redis=" + testdb.StartRedis(t, testdb.RedisOptions{}).URL() + "?timeout=5s"
 	target := testdb.SQLite(t)
 	testdb.Exec(t, target.Open(t), "create table secret (v text)")
-	first, second := must(sql.Open("freshsql", target.With(params))), must(sql.Open("freshsql", target.With(params)))
+	first, second := testdb.Must(sql.Open("freshsql", target.With(params))), testdb.Must(sql.Open("freshsql", target.With(params)))
 	t.Cleanup(func() { first.Close(); second.Close() })
-	must(otel.Instrument(must(freshsql.From(second)), otel.Config{MeterProvider: sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))}))
+	testdb.Must(otel.Instrument(testdb.Must(freshsql.From(second)), otel.Config{MeterProvider: sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))}))
 	for _, db := range []*sql.DB{first, second, second} {
 		read(t.Context(), db)
 	}

@@ -17,13 +17,6 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func TestExample(t *testing.T) {
 	var out strings.Builder
 	if err := run(t.Context(), &out, false); err != nil {
@@ -52,12 +45,12 @@ func TestBothOrders(t *testing.T) {
 		})
 		t.Run("otelsql registered on top", func(t *testing.T) {
 			requireMarks(t, target, "sql.", func(traced otelsql.Option) (*sql.DB, error) {
-				return sql.Open(must(otelsql.Register("freshsql", traced)), target.With(""))
+				return sql.Open(testdb.Must(otelsql.Register("freshsql", traced)), target.With(""))
 			})
 		})
 		t.Run("otelsql below", func(t *testing.T) {
 			requireMarks(t, target, "request", func(traced otelsql.Option) (*sql.DB, error) {
-				return sql.Open("freshsql", target.DSN+"&cache_driver="+must(otelsql.Register(target.Driver, traced)))
+				return sql.Open("freshsql", target.DSN+"&cache_driver="+testdb.Must(otelsql.Register(target.Driver, traced)))
 			})
 		})
 	})
@@ -67,14 +60,14 @@ func TestBothOrders(t *testing.T) {
 func requireMarks(t *testing.T, target testdb.Target, prefix string, open func(otelsql.Option) (*sql.DB, error)) {
 	spans := tracetest.NewSpanRecorder()
 	tracers := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))
-	db := must(open(otelsql.WithTracerProvider(tracers)))
+	db := testdb.Must(open(otelsql.WithTracerProvider(tracers)))
 	defer db.Close()
-	stop := must(freshotel.Instrument(must(freshsql.From(db)), freshotel.Config{}))
+	stop := testdb.Must(freshotel.Instrument(testdb.Must(freshsql.From(db)), freshotel.Config{}))
 
 	query := "select count(*) from sale where amount > " + map[bool]string{true: "$1", false: "?"}[target.Engine == "postgres"]
-	prepared := must(db.Prepare(query))
+	prepared := testdb.Must(db.Prepare(query))
 	defer prepared.Close()
-	bare := must(otelsql.Open(target.Driver, target.DSN)) // otelsql hides ScanType, with or without a cache
+	bare := testdb.Must(otelsql.Open(target.Driver, target.DSN)) // otelsql hides ScanType, with or without a cache
 	defer bare.Close()
 	for i := range 4 {
 		if i == 2 {
@@ -83,12 +76,12 @@ func requireMarks(t *testing.T, target testdb.Target, prefix string, open func(o
 		ctx, span := tracers.Tracer("test").Start(t.Context(), "request")
 		var got string
 		if i < 2 {
-			got = must(testdb.Render(db.QueryContext(ctx, query, 1)))
+			got = testdb.Must(testdb.Render(db.QueryContext(ctx, query, 1)))
 		} else {
-			got = must(testdb.Render(prepared.QueryContext(ctx, 1)))
+			got = testdb.Must(testdb.Render(prepared.QueryContext(ctx, 1)))
 		}
 		span.End()
-		if want := must(testdb.Render(bare.Query(query, 1))); got != want {
+		if want := testdb.Must(testdb.Render(bare.Query(query, 1))); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

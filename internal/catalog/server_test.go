@@ -16,16 +16,9 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func load(t *testing.T, db *sql.DB, engine string) (def catalog.Definition) {
 	t.Helper()
-	conn := must(db.Conn(t.Context()))
+	conn := testdb.Must(db.Conn(t.Context()))
 	defer conn.Close()
 	err := conn.Raw(func(raw any) (err error) {
 		d, _ := known.Named(engine)
@@ -39,14 +32,14 @@ func load(t *testing.T, db *sql.DB, engine string) (def catalog.Definition) {
 }
 
 func column(db *sql.DB, query string, args ...any) (values []string) {
-	rows := must(db.Query(query, args...))
+	rows := testdb.Must(db.Query(query, args...))
 	defer rows.Close()
 	for rows.Next() {
 		values = append(values, "")
-		must(0, rows.Scan(&values[len(values)-1]))
+		testdb.Must(0, rows.Scan(&values[len(values)-1]))
 	}
 	slices.Sort(values)
-	return must(values, rows.Err())
+	return testdb.Must(values, rows.Err())
 }
 
 // checkReads requires a query to be cacheable, and to read just what PostgreSQL
@@ -69,9 +62,9 @@ func checkReads(t *testing.T, db *sql.DB, c *catalog.Catalog, query string) {
 
 func TestReadsOfStarSchema(t *testing.T) {
 	db := testdb.Postgres(t).Open(t)
-	testdb.Exec(t, db, string(must(os.ReadFile("testdata/star/schema.sql"))))
+	testdb.Exec(t, db, string(testdb.Must(os.ReadFile("testdata/star/schema.sql"))))
 	def := load(t, db, "postgres")
-	c, queries := catalog.New(def), parser.Script(string(must(os.ReadFile("testdata/star/queries.txt"))), def.Syntax)
+	c, queries := catalog.New(def), parser.Script(string(testdb.Must(os.ReadFile("testdata/star/queries.txt"))), def.Syntax)
 	if len(queries) != 40 {
 		t.Fatalf("found %d queries", len(queries))
 	}
@@ -146,7 +139,7 @@ func TestWritesAreThoseThatHappen(t *testing.T) {
 func changedBy(t *testing.T, db *sql.DB, write string) []string {
 	t.Helper()
 	rows := func(table string) string {
-		return must(testdb.Render(db.Query("select * from " + table + " order by 1, 2")))
+		return testdb.Must(testdb.Render(db.Query("select * from " + table + " order by 1, 2")))
 	}
 	tables, before := []string{"a", "b", "c", "d"}, map[string]string{}
 	for _, table := range tables {

@@ -19,13 +19,6 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // A schema is a catalog, and a session on it.
 type schema struct {
 	*catalog.Catalog
@@ -89,10 +82,10 @@ func describe(st statement) string {
 
 func load(t *testing.T, target testdb.Target) schema {
 	t.Helper()
-	conn := must(target.Open(t).Conn(t.Context()))
+	conn := testdb.Must(target.Open(t).Conn(t.Context()))
 	defer conn.Close()
 	var def catalog.Definition
-	must(0, conn.Raw(func(raw any) (err error) {
+	testdb.Must(0, conn.Raw(func(raw any) (err error) {
 		d, _ := known.Named(target.Engine)
 		def, err = d.Definition(t.Context(), dialect.NewConn(raw.(driver.Conn)))
 		return err
@@ -103,7 +96,7 @@ func load(t *testing.T, target testdb.Target) schema {
 
 func valuesOf(list string) (values []any) {
 	if list != "" {
-		must(0, json.Unmarshal([]byte(list), &values))
+		testdb.Must(0, json.Unmarshal([]byte(list), &values))
 	}
 	return values
 }
@@ -129,7 +122,7 @@ func TestCases(t *testing.T) {
 		}
 		var lines []string
 		for _, file := range files {
-			lines = append(lines, strings.Split(string(must(os.ReadFile("testdata/"+file+".txt"))), "\n")...)
+			lines = append(lines, strings.Split(string(testdb.Must(os.ReadFile("testdata/"+file+".txt"))), "\n")...)
 		}
 		db := target.Open(t)
 		for _, line := range lines {
@@ -171,7 +164,7 @@ func returnedOf(text string) (r footprint.Returned) {
 			r.Rows[0] = append(r.Rows[0], value)
 		}
 	} else if text != "" {
-		r.HasInsertID = must(fmt.Sscan(text, &r.InsertID)) == 1
+		r.HasInsertID = testdb.Must(fmt.Sscan(text, &r.InsertID)) == 1
 	}
 	return r
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/footprint"
+	"github.com/freshsql/freshsql/internal/testdb"
 	"github.com/freshsql/freshsql/parser"
 )
 
@@ -122,7 +123,7 @@ func BenchmarkOf(b *testing.B) {
 
 func FuzzTemplate(f *testing.F) {
 	for i, engine := range []string{"postgres", "mysql", "sqlite", "all"} {
-		for line := range strings.Lines(string(must(os.ReadFile("testdata/" + engine + ".txt")))) {
+		for line := range strings.Lines(string(testdb.Must(os.ReadFile("testdata/" + engine + ".txt")))) {
 			if verb, text, _ := strings.Cut(strings.TrimSpace(line), " "); verb == "read" || verb == "spares" {
 				text, _, _ = strings.Cut(text, " <- ")
 				f.Add(text, "{1,2}", uint8(i))
