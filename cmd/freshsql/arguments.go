@@ -56,3 +56,13 @@ func noTables(args []string) string {
 	}
 	return ""
 }
+
+// tablesOr makes the check of a command that has --all.
+func tablesOr(all *bool) func(tables []string) string {
+	return func(tables []string) string {
+		if *all == (len(tables) > 0) {
+			return "give either tables or --all"
+		}
+		return ""
+	}
+}

@@ -53,12 +53,6 @@ func newInstallEvents() *cobra.Command {
 
 func newInstallTriggers() *cobra.Command {
 	var all bool
-	check := func(tables []string) string {
-		if all == (len(tables) > 0) {
-			return "give either tables or --all"
-		}
-		return ""
-	}
 	cmd := &cobra.Command{
 		Use:   "triggers [DSN] {TABLE... | --all}",
 		Short: "Log the writes to tables, for cache_watch=triggers",
@@ -70,7 +64,7 @@ error if all are. Run this again after a migration, and after a job replaces a
 table or adds a partition. It also upgrades what an older release installed.`,
 		Example: `  freshsql install triggers --all
   freshsql install triggers sales public.customer '"Order Lines"'`,
-		RunE: connected(check, applyPlan("installed the triggers",
+		RunE: connected(tablesOr(&all), applyPlan("installed the triggers",
 			func(cmd *cobra.Command, db *database, tables []string) (dialect.Change, error) {
 				names, err := db.resolve(cmd.Context(), tables)
 				if err != nil {

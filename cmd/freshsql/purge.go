@@ -10,12 +10,6 @@ import (
 
 func newPurge() *cobra.Command {
 	var all bool
-	check := func(tables []string) string {
-		if all == (len(tables) > 0) {
-			return "give either tables or --all"
-		}
-		return ""
-	}
 	cmd := &cobra.Command{
 		Use:   "purge [DSN] {TABLE... | --all}",
 		Short: "Drop the cached results of tables, on every server",
@@ -23,7 +17,7 @@ func newPurge() *cobra.Command {
 that read those tables. If a table does not exist, nothing is purged.`,
 		Example: `  freshsql purge sales public.customer
   freshsql purge --all`,
-		RunE: connected(check, purge),
+		RunE: connected(tablesOr(&all), purge),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "purge every table")
 	addEventTable(cmd)
