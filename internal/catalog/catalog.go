@@ -164,11 +164,18 @@ func withoutInformationSchema(all []*relation) []*relation {
 }
 
 func (c *Catalog) body(text string) *parser.Facts {
-	facts, ok := c.bodies.Load(text)
+	return parseOnce(&c.bodies, parser.ParseBody, text, c.syntax)
+}
+func (c *Catalog) tree(text string) *parser.Tree {
+	return parseOnce(&c.trees, parser.ParseTree, text, c.syntax)
+}
+
+func parseOnce[T any](known *sync.Map, parse func(string, parser.Syntax) *T, text string, s parser.Syntax) *T {
+	stored, ok := known.Load(text)
 	if !ok {
-		facts, _ = c.bodies.LoadOrStore(text, parser.ParseBody(text, c.syntax))
+		stored, _ = known.LoadOrStore(text, parse(text, s))
 	}
-	parsed, _ := facts.(*parser.Facts)
+	parsed, _ := stored.(*T)
 	return parsed
 }
 

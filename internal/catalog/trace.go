@@ -367,15 +367,6 @@ func (t *tracer) invoke(f *Function, parameter value) value {
 
 func (t *tracer) tree(text string) *parser.Tree { return t.Catalog.tree(t.masked(text)) }
 
-func (c *Catalog) tree(text string) *parser.Tree {
-	tree, ok := c.trees.Load(text)
-	if !ok {
-		tree, _ = c.trees.LoadOrStore(text, parser.ParseTree(text, c.syntax))
-	}
-	parsed, _ := tree.(*parser.Tree)
-	return parsed
-}
-
 // exhausted counts a step, and gives up on a query that takes too many.
 func (t *tracer) exhausted() bool {
 	if t.steps++; t.steps > maxSteps {
