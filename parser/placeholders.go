@@ -19,11 +19,3 @@ func (ps *placeholders) add(source string, d Dialect) {
 }
 
 func (ps *placeholders) count() int { return ps.anonymous + ps.highest + len(ps.names) }
-
-func (s wordSet) with(word string) wordSet {
-	if s == nil {
-		s = wordSet{}
-	}
-	s[word] = true
-	return s
-}

@@ -71,6 +71,14 @@ func setOf(words string) wordSet {
 	return set
 }
 
+func (s wordSet) with(word string) wordSet {
+	if s == nil {
+		s = wordSet{}
+	}
+	s[word] = true
+	return s
+}
+
 // token returns the next token that is not a comment.
 func (l *lexer) token() token {
 	kind := l.next()
