@@ -20,7 +20,8 @@ import (
 
 // Explain says what the cache would do with a statement on a new connection,
 // outside a transaction, under the options of ctx. It never runs the statement, so
-// it cannot tell that a result is too large. The arguments may be left out.
+// it cannot tell that a result is too large. The arguments may be left out. Calls under
+// one [Request] share their checks of the schema.
 func (c *Cache) Explain(ctx context.Context, query string, args ...any) (x Explanation, err error) {
 	err = c.source.Lend(ctx, func(s *session.Session) error {
 		values, err := driverArgs(s.Conn.DB.Real, args)

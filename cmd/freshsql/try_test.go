@@ -79,6 +79,7 @@ func TestTryNeverWrites(t *testing.T) {
 		select now(), nextval('s'); select pg_advisory_lock(1); select * from t for update; select 1 into u;
 		explain analyze insert into t values (1); Call SAPurgeAllCache();; select sly()`,
 		[]string{"not run", "not run", "not run", "not run", "not run", "not run", "not run", "not run", "not run", "read-only"})
+	tries(t, target.With(""), "query,calls\nselect 1; insert into t values (1),1\ninsert into t values (1),1\nselect add(),1", []string{"not run", "not run", "not run"})
 	if got := valueOf(t, db, "select (select count(*) from t) || ' ' || is_called from s"); got != "0 false" {
 		t.Errorf("rows and use of the sequence: %s", got)
 	}
