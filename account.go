@@ -24,13 +24,13 @@ func (r *read) stepsAside() bool {
 	st := r.session.Statement(r.Text, r.Scope != "")
 	r.Plan = st.Plan
 	// The caller of a read under MaxAge counts on the database being spared.
-	return st.Query && r.MaxAge == 0 && st.MaxAge == 0 && accounts.Paused(shapeOf(r.session, r.Plan, r.Text), r.Start)
+	return st.Query && r.MaxAge == 0 && st.MaxAge == 0 && accounts.Paused(r.session.Shape(r.Plan, r.Text), r.Start)
 }
 
 // remeasures drops an entry now and then, if its account needs its query timed again.
 func (r *read) remeasures(e *results.Entry) bool {
 	call := account.Call{Query: time.Duration(e.Cost), Hit: true, Spent: r.session.Conn.Spent}
-	if call.Spent == 0 || r.MaxAge > 0 || !r.cache.accounts.Remeasure(shapeOf(r.session, r.Plan, r.Text), call) {
+	if call.Spent == 0 || r.MaxAge > 0 || !r.cache.accounts.Remeasure(r.session.Shape(r.Plan, r.Text), call) {
 		return false
 	}
 	r.cache.results.Delete(&r.request)

@@ -114,7 +114,7 @@ func newCache(wrapped driver.Connector, config Config) (_ *Cache, err error) {
 			return kinds, nil
 		},
 		Self: config.watches(watch.Self), MaxStaleness: config.MaxStaleness,
-		Counters: c.counters, Planner: c.planner, Accounts: &c.accounts, Log: c.log,
+		Counters: c.counters, Planner: c.planner, Accounts: &c.accounts, Stats: c.stats, Log: c.log,
 		Budget: size / 64 * identityShare, MaxScratch: max(4<<10, size>>10), Owner: connector{c},
 	})
 	c.purger = &purge.Purger{Source: c.source, EventTable: config.EventTable}

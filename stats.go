@@ -3,14 +3,13 @@ package freshsql
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/freshsql/freshsql/internal/catalog"
-	"github.com/freshsql/freshsql/internal/plan"
 	"github.com/freshsql/freshsql/internal/reason"
 	"github.com/freshsql/freshsql/internal/results"
-	"github.com/freshsql/freshsql/internal/session"
 	"github.com/freshsql/freshsql/internal/stats"
 	"github.com/freshsql/freshsql/invalidate"
 )
@@ -42,8 +41,9 @@ type Stats struct {
 	ColdBytes  int64 `json:"cold_bytes"`
 	FrontBytes int64 `json:"front_bytes"`
 	PlanBytes  int64 `json:"plan_bytes"`
-	// Entries is the sum of HotEntries and ColdEntries. An invalidated entry
-	// counts until its room is needed.
+	// Entries is the sum of HotEntries and ColdEntries. No figure counts a result that has
+	// expired, was purged, or was dropped with its table. One that a write has dropped
+	// by row or column counts until it is next read, since only its arguments can show that.
 	Entries     int64 `json:"entries"`
 	HotEntries  int64 `json:"hot_entries"`
 	ColdEntries int64 `json:"cold_entries"`
@@ -58,7 +58,7 @@ type Stats struct {
 	// "session", and "redis" if that is set. It is empty before the first connection.
 	Watches []WatchStatus `json:"watches"`
 	// Statements lists the queries that took or saved the most time, in that
-	// order. It has at most 512, and fewer in a cache below 56 MiB.
+	// order. It has at most 1,024, or as many as fit in a 64th of Size.
 	Statements []StatementStats `json:"statements"`
 }
 
@@ -86,7 +86,10 @@ type WatchStatus struct {
 // StatementStats is the record of the queries that differ only in their literals,
 // arguments and comments, since they entered [Stats.Statements].
 type StatementStats struct {
-	// Text has ? for each literal and placeholder, and is cut at 1,000 bytes.
+	// ID is a checksum of the whole text, so it is the same on every server.
+	ID string `json:"id"`
+	// Text has ? for each literal and placeholder. Past 1,000 bytes it keeps its start, its
+	// end, and the place where it parts from the most similar statement before it.
 	Text     string `json:"text"`
 	Hits     int64  `json:"hits"`
 	Misses   int64  `json:"misses"`
@@ -97,15 +100,21 @@ type StatementStats struct {
 	TimeSaved time.Duration `json:"time_saved_ns"`
 	TimeSpent time.Duration `json:"time_spent_ns"`
 	// NeverReused is set from the tenth miss on, while there is less than one hit
-	// to a hundred misses. A time range that moves with each call does that.
+	// to a hundred misses.
 	NeverReused bool `json:"never_reused"`
+	// Remedy is the one change that would spare it the most queries. It is empty, or
+	// begins with "none", if there is nothing to do.
+	Remedy string `json:"remedy"`
+	// Drops lists up to four changes behind its "invalidated" misses, the costliest first.
+	Drops []Drop `json:"drops,omitempty"`
 }
 
 // DescribeReason returns what a reason in [Stats] or an [Outcome] means, and what
 // to do about it. Both are empty for a name that is not a reason.
 func DescribeReason(name string) (why, remedy string) { return reason.Describe(name) }
 
-// Stats returns the cache's figures. It asks the database nothing.
+// Stats returns the cache's figures. It asks the database nothing. After a write it
+// looks at each result, and frees the dead ones.
 func (c *Cache) Stats() Stats {
 	store, frontBytes := c.results.Stats()
 	totals := c.stats.Totals()
@@ -121,15 +130,14 @@ func (c *Cache) Stats() Stats {
 	}
 	s.Bytes = s.HotBytes + s.ColdBytes + s.FrontBytes + s.PlanBytes
 	s.Entries = s.HotEntries + s.ColdEntries
+	s.Hits, s.Misses, s.Bypasses = totals.Counts()
 	for why := range reason.Count {
 		switch n := totals.ByReason[why]; {
-		case n == 0:
-		case why == reason.None:
-			s.Hits = n
+		case n == 0, why == reason.None:
 		case why.IsMiss():
-			s.Misses, s.MissesByReason[why.String()] = s.Misses+n, n
+			s.MissesByReason[why.String()] = n
 		default:
-			s.Bypasses, s.BypassesByReason[why.String()] = s.Bypasses+n, n
+			s.BypassesByReason[why.String()] = n
 		}
 	}
 	c.counters.Moves(func(table catalog.Name, cause *invalidate.Cause, count int64) {
@@ -141,11 +149,18 @@ func (c *Cache) Stats() Stats {
 	if c.shared != nil {
 		s.SharedHits = c.shared.Hits.Load()
 	}
-	for _, statement := range c.stats.Statements() {
-		s.Statements = append(s.Statements, StatementStats(statement))
+	for _, st := range c.stats.Statements() {
+		s.Statements = append(s.Statements, StatementStats{
+			ID: fmt.Sprintf("%08x", st.Sum), Text: st.Text, Hits: st.Hits, Misses: st.Misses, Bypasses: st.Bypasses,
+			Reason: st.Reason.String(), TimeSaved: st.TimeSaved, TimeSpent: st.TimeSpent,
+			NeverReused: st.NeverReused, Remedy: st.Remedy, Drops: publicDrops(st.Drops),
+		})
 	}
 	return s
 }
+
+// Counts returns those three figures of [Stats], at a cost that suits any rate of calls.
+func (c *Cache) Counts() (hits, misses, bypasses int64) { return c.stats.Totals().Counts() }
 
 func (c *Cache) watchStatuses() (list []WatchStatus) {
 	m := c.source.Monitor()
@@ -167,29 +182,24 @@ func (c *Cache) watchStatuses() (list []WatchStatus) {
 }
 
 func (c *Cache) countHit(ctx context.Context, r *read, hit *results.Entry) {
-	shape := shapeOf(r.session, r.Plan, r.Text)
+	shape := r.session.Shape(r.Plan, r.Text)
 	c.stats.Hit(r.session.Serial, shape, hit.Cost)
 	c.enter(r.session, r.Plan, reason.None, time.Duration(hit.Cost))
 	c.observers.tell(ctx, reason.None, hit.Cost)
 }
 
-func (c *Cache) countSent(s *session.Session, p *plan.Plan, text string, why reason.Reason, spent time.Duration) {
-	shape := shapeOf(s, p, text)
-	c.stats.Sent(s.Serial, shape, func() string { return redact(s, text) }, why, spent)
+func (c *Cache) countSent(st *stream, spent time.Duration) {
+	s, p, text, why := st.conn.session, st.counted, st.call.Text, st.why
+	if why == reason.NotStored && (st.outcome.Err != nil || st.sent == 0) {
+		why = reason.Failed
+	}
+	shape := s.Shape(p, text)
+	c.stats.Sent(s.Serial, shape, func() string { return s.Redact(text) }, why, spent)
+	if why == reason.Invalidated {
+		c.stats.Dropped(shape, st.conn.drop, func() stats.Subject { return c.subjectOf(s, p, st.conn.drop) })
+	}
 	c.enter(s, p, why, spent)
 	if p.ReadsTables && !s.Traits().Mute {
 		c.audit(s.Conn.Catalog())
 	}
-}
-
-// shapeOf redacts each plan's text once.
-func shapeOf(s *session.Session, p *plan.Plan, text string) uint64 {
-	if p.History.Shape.Load() == 0 {
-		p.History.Shape.Store(stats.ShapeOf(redact(s, text)))
-	}
-	return p.History.Shape.Load()
-}
-
-func redact(s *session.Session, text string) string {
-	return stats.Redact(text, s.Basis(false).Options.Syntax)
 }

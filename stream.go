@@ -60,7 +60,7 @@ func (st *stream) run(send sender) (driver.Rows, error) {
 	// The context may have ended during a question or a wait. Drivers that are handed
 	// such a one report a bad connection, or make it one.
 	if err := st.Err(); err != nil && st.why != reason.Cancelled && st.why != reason.NotARead && st.why != reason.Requested {
-		st.conn.cache.countSent(st.conn.session, st.counted, st.call.Text, st.why, 0)
+		st.conn.cache.countSent(st, 0)
 		return nil, err
 	}
 	if st.fill != nil && st.conn.session.Conn.Identity.Pooled {
@@ -153,7 +153,7 @@ func (st *stream) count() {
 	} else {
 		history.Cancelled(st.cost())
 	}
-	st.conn.cache.countSent(st.conn.session, st.counted, st.call.Text, st.why, st.cost())
+	st.conn.cache.countSent(st, st.cost())
 }
 
 // cost returns how long the query has taken when it is first asked.

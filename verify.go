@@ -67,7 +67,7 @@ func (v *verification) conclude(ctx context.Context) {
 		_ = peers.Send(s.Conn.Allowance)       // Stats shows a failure
 	}
 	c.log.ErrorContext(ctx, "freshsql: cache_verify found a cached result that differs from the database's, and dropped it",
-		"statement", stats.Presentable(redact(s, v.Text), stats.MaxText), "age", v.Start-clock.Time(v.entry.Created))
+		"statement", stats.Presentable(s.Redact(v.Text), stats.MaxText), "age", v.Start-clock.Time(v.entry.Created))
 }
 
 // stillValid reports whether the cache has no news of a change, even after asking

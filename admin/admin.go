@@ -3,7 +3,6 @@
 package admin
 
 import (
-	"context"
 	"encoding/json"
 	"net/http"
 	"runtime"
@@ -28,11 +27,10 @@ func Handler(cache *freshsql.Cache) http.Handler {
 	if cache == nil {
 		panic("admin: Handler needs a cache; get it from freshsql.From")
 	}
-	queries := newHistory(time.Now())
-	stop := cache.Observe(func(_ context.Context, o freshsql.Outcome) { queries.count(time.Now(), o.Kind) })
-	h := &handler{cache: cache, history: queries}
-	// A handler that is no longer referenced stops observing queries.
-	runtime.AddCleanup(h, func(stop func()) { stop() }, stop)
+	totals := func() counts { return countsOf(cache.Counts()) }
+	h := &handler{cache: cache, history: newHistory(time.Now(), totals())}
+	// A handler that is no longer referenced stops sampling.
+	runtime.AddCleanup(h, func(stop func()) { stop() }, h.history.follow(totals))
 	return h
 }
 
@@ -45,11 +43,11 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if wantsJSON(r) {
 			writeJSON(w, http.StatusOK, h.report())
 		} else {
-			writePage(w, http.StatusOK, h.report(), purgeResponse{})
+			writePage(w, http.StatusOK, h.report(), viewOf(r.URL.Query()), purgeResponse{})
 		}
 	case http.MethodPost:
 		if status, response := h.purge(w, r); accepts(r, "text/html") && !wantsJSON(r) {
-			writePage(w, status, h.report(), response)
+			writePage(w, status, h.report(), viewOf(r.URL.Query()), response)
 		} else {
 			writeJSON(w, status, response)
 		}

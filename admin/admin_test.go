@@ -10,7 +10,6 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -97,6 +96,8 @@ func TestPurges(t *testing.T) {
 		{"POST /", "table=a", "Sec-Fetch-Site: same-origin", 200, "a", ""},
 		{"POST /", "table=nope", "", 404, "", `nope\" does not exist`},
 		{"POST /", "table=nope,a,%22open", "", 404, "a", "unclosed quote"},
+		{"POST /", "table=a,nope", "", 404, "a", `{"purged":{"tables":["a"]},"unknown":["nope"],"error":"freshsql: table \"nope\" does not exist; purged only a"}`},
+		{"POST /", "table=a,+", "", 200, "a", ""},
 		{"POST /", "table=%3Cb%3E", "Accept: text/html", 404, "", "&lt;b&gt;"},
 		{"POST /", "", "", 400, "", "names no table"},
 		{"POST /", "{}", "", 400, "", "names no table"},
@@ -234,7 +235,7 @@ func TestReport(t *testing.T) {
 	if err := json.Unmarshal([]byte(asJSON), &got); err != nil {
 		t.Fatal(err)
 	}
-	if total := sum(got.History); got.Hits != 2 || total != (period{Hits: 2, Misses: 1, Bypasses: 1}) || len(got.Reasons) != 2 {
+	if total := sum(got.History); got.Hits != 2 || total != (counts{Hits: 2, Misses: 1, Bypasses: 1}) || len(got.Reasons) != 2 {
 		t.Error(asJSON)
 	}
 	_, asHTML := s.send("GET /", "")
@@ -261,30 +262,9 @@ func FuzzPurgeRequest(f *testing.F) {
 	})
 }
 
-func BenchmarkHit(b *testing.B) {
-	for _, name := range []string{"alone", "with the page"} {
-		b.Run(name, func(b *testing.B) {
-			db, err := sql.Open("freshsql", testdb.SQLite(b).With("cache_watch=self"))
-			if err != nil {
-				b.Fatal(err)
-			}
-			defer db.Close()
-			testdb.Exec(b, db, "create table a (v int)")
-			if cache, _ := freshsql.From(db); name != "alone" {
-				defer runtime.KeepAlive(Handler(cache))
-			}
-			for n := 0; b.Loop(); {
-				if err := db.QueryRow("select count(*) from a").Scan(&n); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
-	}
-}
-
 func TestPageShowsSharedHits(t *testing.T) {
 	w := httptest.NewRecorder()
-	writePage(w, http.StatusOK, report{Stats: freshsql.Stats{Hits: 9, SharedHits: 7}}, purgeResponse{})
+	writePage(w, http.StatusOK, report{Stats: freshsql.Stats{Hits: 9, SharedHits: 7}}, view{}, purgeResponse{})
 	if !strings.Contains(w.Body.String(), "of 9 queries, 7 from Redis") {
 		t.Error(w.Body)
 	}

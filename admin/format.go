@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/freshsql/freshsql"
 )
 
 func share(part, whole int64) float64 { return 100 * float64(part) / float64(max(whole, 1)) }
@@ -55,6 +57,32 @@ func withUnit(n float64, unit string) string {
 		return fmt.Sprintf("%.0f %s", n, unit)
 	}
 	return fmt.Sprintf("%g %s", float64(int(n*10+0.5))/10, unit)
+}
+
+// extent and culprit are the two halves of a sentence about a drop.
+func extent(d freshsql.Drop) string {
+	switch d.By {
+	case "everything":
+		return "Dropped with everything, by"
+	case "statement":
+		return "Dropped alone, by"
+	case "table":
+		return "Dropped with all of " + d.Table + ", by"
+	}
+	return "Dropped by " + d.By + " of " + d.Table + ", by"
+}
+
+func culprit(d freshsql.Drop) string {
+	what := map[string]string{"write": "a write", "purge": "a purge", "schema": "a change of schema"}[d.Cause]
+	switch {
+	case what == "":
+		return "a write that the " + d.Cause + " watch reported"
+	case d.Remote && d.Cause == "schema":
+		return "the loss of Redis's counters"
+	case d.Remote:
+		return what + " on another server"
+	}
+	return what
 }
 
 func ago(t time.Time) string {

@@ -1,108 +1,133 @@
 package admin
 
 import (
-	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
-// periods is how many periods a history keeps.
-const periods = 60
+const (
+	// periods is how many periods a history keeps.
+	periods = 60
+	// recentSeconds is how far back the current hit rate looks.
+	recentSeconds = 10
+)
 
 // steps are the lengths that a period takes as a history grows. Each divides the next.
 var steps = []time.Duration{time.Second, 5 * time.Second, 15 * time.Second, time.Minute}
 
+// counts are a number of queries, by their kind.
+type counts struct {
+	Hits     int64 `json:"hits"`
+	Misses   int64 `json:"misses"`
+	Bypasses int64 `json:"bypasses"`
+}
+
+func countsOf(hits, misses, bypasses int64) counts { return counts{hits, misses, bypasses} }
+
+// Queries returns their sum.
+func (c counts) Queries() int64 { return c.Hits + c.Misses + c.Bypasses }
+
+// Rate returns the share of hits.
+func (c counts) Rate() string { return percent(c.Hits, c.Queries()) }
+
+func (c *counts) add(more counts) {
+	c.Hits, c.Misses, c.Bypasses = c.Hits+more.Hits, c.Misses+more.Misses, c.Bypasses+more.Bypasses
+}
+
 // A period counts the queries of one step of time.
 type period struct {
-	Start    time.Time `json:"start"`
-	Hits     int64     `json:"hits"`
-	Misses   int64     `json:"misses"`
-	Bypasses int64     `json:"bypasses"`
+	Start time.Time `json:"start"`
+	counts
 }
 
-func (p period) queries() int64 { return p.Hits + p.Misses + p.Bypasses }
-
-// A history covers up to an hour. Queries start each new period, so it needs no
-// goroutine, and is complete whether or not anybody has the page open.
+// A history covers up to an hour. It is made of samples of the cache's totals, so it
+// agrees with those, and costs a query nothing.
 type history struct {
-	began     time.Time
-	periodEnd atomic.Int64 // of the latest period, in nanoseconds since began
-	// pending counts queries of the latest period that are not yet in the ring.
-	// It is striped, so that cores seldom write to the same cache line.
-	pending [16]struct {
-		_                      [40]byte
-		hits, misses, bypasses atomic.Int64
-	}
+	began time.Time
 
-	mu    sync.Mutex
-	steps []time.Duration // the current one, then the longer ones
-	last  int64           // the number of the latest period, counted from began
-	ring  [periods]period
+	mu             sync.Mutex
+	sampled        counts
+	chart, seconds ring
 }
 
-func newHistory(now time.Time) *history { return &history{began: now, steps: steps} }
-
-// count never waits for the lock. If a period ends while another goroutine
-// holds it, the query may count towards the period that ended.
-func (h *history) count(now time.Time, kind string) {
-	if int64(now.Sub(h.began)) >= h.periodEnd.Load() && h.mu.TryLock() {
-		h.advanceLocked(now)
-		h.mu.Unlock()
-	}
-	switch stripe := &h.pending[rand.IntN(len(h.pending))]; kind {
-	case "hit":
-		stripe.hits.Add(1)
-	case "miss":
-		stripe.misses.Add(1)
-	default:
-		stripe.bypasses.Add(1)
-	}
+func newHistory(now time.Time, totals counts) *history {
+	return &history{began: now, sampled: totals, chart: ring{steps: steps}, seconds: ring{steps: steps[:1]}}
 }
 
-// advanceLocked moves the pending counts into the ring, and then makes the
-// period that holds now the latest.
-func (h *history) advanceLocked(now time.Time) {
-	latest := &h.ring[h.last%periods]
-	for i := range h.pending {
-		latest.Hits += h.pending[i].hits.Swap(0)
-		latest.Misses += h.pending[i].misses.Swap(0)
-		latest.Bypasses += h.pending[i].bypasses.Swap(0)
-	}
-	age := now.Sub(h.began)
-	for len(h.steps) > 1 && age >= periods*h.steps[0] {
-		h.coarsenLocked()
-	}
-	current := int64(age / h.steps[0])
-	for n := max(h.last, current-periods) + 1; n <= current; n++ {
-		h.ring[n%periods] = period{}
-	}
-	h.last = max(h.last, current)
-	h.periodEnd.Store((h.last + 1) * int64(h.steps[0]))
-}
-
-// coarsenLocked merges the periods into ones of the next length. The ring wraps
-// only at the longest length, so here it still starts at index 0.
-func (h *history) coarsenLocked() {
-	merged, fine := int(h.steps[1]/h.steps[0]), h.ring
-	h.steps, h.last, h.ring = h.steps[1:], h.last/int64(merged), [periods]period{}
-	for i, p := range fine {
-		into := &h.ring[i/merged]
-		into.Hits += p.Hits
-		into.Misses += p.Misses
-		into.Bypasses += p.Bypasses
-	}
-}
-
-// list returns the periods up to now, oldest first, and their length.
-func (h *history) list(now time.Time) (list []period, step time.Duration) {
+// follow samples the totals as each second begins, whether or not anybody has the page open.
+func (h *history) follow(totals func() counts) (stop func()) {
+	var timer *time.Timer
+	untilNext := func() time.Duration { return time.Second - time.Since(h.began)%time.Second }
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.advanceLocked(now)
-	for n := max(0, h.last-periods+1); n <= h.last; n++ {
-		p := h.ring[n%periods]
-		p.Start = h.began.Add(time.Duration(n) * h.steps[0])
-		list = append(list, p)
+	timer = time.AfterFunc(untilNext(), func() {
+		h.sample(time.Now(), totals())
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if timer != nil {
+			timer.Reset(untilNext())
+		}
+	})
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		timer.Stop()
+		timer = nil
 	}
-	return list, h.steps[0]
+}
+
+// sample counts what is new towards the period of the sample before. Samples may arrive out of order.
+func (h *history) sample(now time.Time, totals counts) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	last := h.sampled
+	fresh := counts{max(totals.Hits-last.Hits, 0), max(totals.Misses-last.Misses, 0), max(totals.Bypasses-last.Bypasses, 0)}
+	h.sampled.add(fresh)
+	for _, r := range []*ring{&h.chart, &h.seconds} {
+		r.counts[r.last%periods].add(fresh)
+		r.advance(now.Sub(h.began))
+	}
+}
+
+// list returns the periods up to the last sample, oldest first, their length, and the latest seconds' sum.
+func (h *history) list() (list []period, step time.Duration, recent counts) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	step = h.chart.steps[0]
+	for n := max(0, h.chart.last-periods+1); n <= h.chart.last; n++ {
+		list = append(list, period{h.began.Add(time.Duration(n) * step), h.chart.counts[n%periods]})
+	}
+	for n := max(0, h.seconds.last-recentSeconds+1); n <= h.seconds.last; n++ {
+		recent.add(h.seconds.counts[n%periods])
+	}
+	return list, step, recent
+}
+
+// A ring holds the latest periods.
+type ring struct {
+	steps  []time.Duration // the current one, then the longer ones
+	last   int64           // the number of the latest period, counted from the history's start
+	counts [periods]counts
+}
+
+// advance makes the period that holds age the latest.
+func (r *ring) advance(age time.Duration) {
+	for len(r.steps) > 1 && age >= periods*r.steps[0] {
+		r.coarsen()
+	}
+	current := int64(age / r.steps[0])
+	for n := max(r.last, current-periods) + 1; n <= current; n++ {
+		r.counts[n%periods] = counts{}
+	}
+	r.last = max(r.last, current)
+}
+
+// coarsen merges the periods into ones of the next length. The ring wraps
+// only at the longest length, so here it still starts at index 0.
+func (r *ring) coarsen() {
+	merged, fine := int(r.steps[1]/r.steps[0]), r.counts
+	*r = ring{steps: r.steps[1:], last: r.last / int64(merged)}
+	for i, c := range fine {
+		r.counts[i/merged].add(c)
+	}
 }

@@ -2,14 +2,15 @@ package admin
 
 import (
 	"math/rand/v2"
-	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
-func sum(list []period) (total period) {
+func sum(list []period) (total counts) {
 	for _, p := range list {
-		total.Hits, total.Misses, total.Bypasses = total.Hits+p.Hits, total.Misses+p.Misses, total.Bypasses+p.Bypasses
+		total.add(p.counts)
 	}
 	return total
 }
@@ -17,15 +18,16 @@ func sum(list []period) (total period) {
 func TestEachPeriodHoldsItsOwnQueries(t *testing.T) {
 	for seed := range uint64(40) {
 		random, now := rand.New(rand.NewPCG(seed, 0)), time.Now()
-		h, times := newHistory(now), []time.Time{}
+		h, times := newHistory(now, counts{}), []time.Time{}
 		longestGap := 100 * time.Millisecond << (seed / 2) // up to 14 hours
 		for range 100 {
 			now = now.Add(time.Duration(random.Int64N(int64(longestGap))))
-			h.count(now, "hit")
+			h.sample(now, counts{Hits: int64(len(times))}) // a query follows each sample
 			times = append(times, now)
 		}
 		now = now.Add(longestGap / 2)
-		list, step := h.list(now)
+		h.sample(now, counts{Hits: int64(len(times))})
+		list, step, _ := h.list()
 		if last := list[len(list)-1].Start; len(list) > periods || last.After(now) || now.Sub(last) >= step {
 			t.Fatalf("seed %d: %d periods of %s, the last %s ago", seed, len(list), step, now.Sub(last))
 		}
@@ -43,34 +45,44 @@ func TestEachPeriodHoldsItsOwnQueries(t *testing.T) {
 	}
 }
 
-// The test deadlocks if count waits for the lock.
-func TestCountingWaitsForNoLock(t *testing.T) {
+func TestLateSampleCountsNothingTwice(t *testing.T) {
 	now := time.Now()
-	h := newHistory(now)
-	h.mu.Lock()
-	h.count(now, "hit")
-	h.count(now.Add(time.Second), "miss") // in a new period
-	h.mu.Unlock()
-	if list, _ := h.list(now.Add(time.Second)); sum(list) != (period{Hits: 1, Misses: 1}) {
+	h := newHistory(now, counts{Hits: 5})
+	for _, hits := range []int64{9, 7, 10} {
+		h.sample(now, counts{Hits: hits})
+	}
+	if list, _, _ := h.list(); sum(list) != (counts{Hits: 5}) {
 		t.Errorf("counted %+v", sum(list))
 	}
 }
 
-func TestConcurrentQueriesAreAllCounted(t *testing.T) {
+func TestRecentRateForgetsTheHour(t *testing.T) {
 	began := time.Now()
-	h := newHistory(began)
-	var group sync.WaitGroup
-	for range 4 {
-		group.Go(func() {
-			for i := range 2000 {
-				h.count(began.Add(time.Duration(i)*time.Second), "hit")
-			}
-		})
+	h, totals := newHistory(began, counts{}), counts{}
+	for second := range 3600 {
+		if h.sample(began.Add(time.Duration(second)*time.Second), totals); second < 3600-recentSeconds {
+			totals.Hits++
+		} else {
+			totals.Misses++
+		}
 	}
-	group.Wait()
-	if list, _ := h.list(began.Add(2000 * time.Second)); sum(list).Hits != 8000 {
-		t.Errorf("counted %d of 8000", sum(list).Hits)
+	if _, _, recent := h.list(); recent != (counts{Misses: recentSeconds - 1}) {
+		t.Errorf("the last seconds have %+v", recent)
 	}
+}
+
+func TestHistoryGrowsUnwatched(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var hits atomic.Int64
+		h := newHistory(time.Now(), counts{})
+		stop := h.follow(func() counts { return counts{Hits: hits.Add(1)} })
+		time.Sleep(3500 * time.Millisecond)
+		stop()
+		time.Sleep(time.Minute)
+		if list, _, _ := h.list(); len(list) != 4 || list[2].Hits != 1 || hits.Load() != 3 {
+			t.Errorf("%d samples gave %+v", hits.Load(), list)
+		}
+	})
 }
 
 func TestFormats(t *testing.T) {

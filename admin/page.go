@@ -8,8 +8,7 @@ import (
 	"html/template"
 	"net/http"
 	"strings"
-
-	"github.com/freshsql/freshsql"
+	"time"
 )
 
 var (
@@ -34,23 +33,29 @@ func hashSource(text string) string {
 var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 	"style":  func() template.CSS { return template.CSS(style) },
 	"script": func() template.JS { return template.JS(script) },
-	"count":  count, "size": size, "duration": duration, "ago": ago, "percent": percent,
-	"join": strings.Join,
-	"rate": func(s freshsql.StatementStats) string { return percent(s.Hits, s.Hits+s.Misses+s.Bypasses) },
+	"count":  count, "size": size, "duration": duration, "ago": ago,
+	"extent": extent, "culprit": culprit,
+	"statementFilters": constant(statementFilters), "statementOrders": constant(statementOrders), "tableOrders": constant(tableOrders),
 }).Parse(markup))
 
-// shownStatements is how many statements the page lists. The JSON has them all.
-const shownStatements = 50
+func constant[T any](value T) func() T { return func() T { return value } }
 
 // A page is a report, arranged for the template.
 type page struct {
 	report
-	Response purgeResponse
+	View                view
+	Response            purgeResponse
+	Rows                []statement
+	Tables              []table
+	Problems, AllTables int
 }
 
-func writePage(w http.ResponseWriter, status int, r report, response purgeResponse) {
+func writePage(w http.ResponseWriter, status int, r report, v view, response purgeResponse) {
+	p := page{report: r, View: v, Response: response}
+	p.Rows, p.Problems = v.statements(r.Statements)
+	p.Tables, p.AllTables = v.tables(r.Invalidations)
 	var out bytes.Buffer
-	if err := pageTemplate.Execute(&out, page{r, response}); err != nil {
+	if err := pageTemplate.Execute(&out, p); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
@@ -59,27 +64,7 @@ func writePage(w http.ResponseWriter, status int, r report, response purgeRespon
 	_, _ = out.WriteTo(w) // it fails only if the client has left
 }
 
-func (p page) Queries() int64 { return p.Hits + p.Misses + p.Bypasses }
-
-func (p page) Top() []freshsql.StatementStats {
-	return p.Statements[:min(len(p.Statements), shownStatements)]
-}
-
-type table struct {
-	Name   string
-	Causes []freshsql.Invalidation
-}
-
-func (p page) Tables() (list []table) {
-	for _, drop := range p.Invalidations {
-		if len(list) == 0 || list[len(list)-1].Name != drop.Table {
-			list = append(list, table{Name: drop.Table})
-		}
-		last := &list[len(list)-1]
-		last.Causes = append(last.Causes, drop)
-	}
-	return list
-}
+func (p page) Totals() counts { return counts{p.Hits, p.Misses, p.Bypasses} }
 
 // A tier is one part of the memory in use. Left and Width are percentages of the budget.
 type tier struct {
@@ -109,21 +94,22 @@ func (p page) Tiers() []tier {
 type column struct {
 	period
 	X                 int
-	Rate              string
 	HitTop, MissesTop float64
 }
 
 // Columns leaves out the periods that had no query.
 func (p page) Columns() (list []column) {
 	for i, counts := range p.History {
-		if all := counts.queries(); all > 0 {
+		if all := counts.Queries(); all > 0 {
 			list = append(list, column{
-				counts, periods - len(p.History) + i, percent(counts.Hits, all),
+				counts, periods - len(p.History) + i,
 				share(counts.Hits, all), share(counts.Hits+counts.Misses, all),
 			})
 		}
 	}
 	return list
 }
+
+func (page) RecentWindow() string { return duration(recentSeconds * time.Second) }
 
 func (p page) Window() string { return duration(periods * p.Step) }

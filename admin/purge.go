@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/freshsql/freshsql"
 	"github.com/freshsql/freshsql/parser"
@@ -15,23 +18,57 @@ const (
 	usage   = `send table=NAME or all=true as a form, or {"tables": ["NAME"]} or {"all": true} as JSON`
 )
 
-// A purgeResponse is the answer to a POST.
+// A purgeResponse is the answer to a POST. It can have both an error and something purged.
 type purgeResponse struct {
 	Purged *purgeRequest `json:"purged,omitempty"`
-	Error  string        `json:"error,omitempty"`
+	// Unknown are the names that were not found.
+	Unknown []string `json:"unknown,omitempty"`
+	Error   string   `json:"error,omitempty"`
+	// cause is the error for the page, which says by itself what was purged.
+	cause string
+}
+
+// Notice is the response in sentences.
+func (r purgeResponse) Notice() string {
+	var notice string
+	switch {
+	case r.Purged == nil && r.Error == "":
+		return ""
+	case r.Purged == nil:
+		notice = "Nothing was purged."
+	case r.Purged.All && len(r.Unknown) > 0:
+		notice = "Purged every result, since the database could not be asked about " + r.Typed() + "."
+	case r.Purged.All:
+		notice = "Purged every result."
+	default:
+		notice = "Purged " + strings.Join(r.Purged.Tables, ", ") + "."
+	}
+	for line := range strings.Lines(r.cause) {
+		line = strings.TrimPrefix(strings.TrimSpace(line), "freshsql: ")
+		first, size := utf8.DecodeRuneInString(line)
+		notice += "\n" + string(unicode.ToUpper(first)) + line[size:] + "."
+	}
+	return notice
+}
+
+// Typed is what stays in the page's field, to be corrected.
+func (r purgeResponse) Typed() string { return strings.Join(r.Unknown, ", ") }
+
+func refusal(cause, hint string) purgeResponse {
+	return purgeResponse{Error: "nothing was purged: " + cause + hint, cause: cause}
 }
 
 func (h *handler) purge(w http.ResponseWriter, r *http.Request) (status int, _ purgeResponse) {
 	if err := h.origins.Check(r); err != nil {
-		return http.StatusForbidden, purgeResponse{Error: "nothing was purged: " + err.Error()}
+		return http.StatusForbidden, refusal(err.Error(), "")
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	request, err := readPurgeRequest(r)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return http.StatusRequestEntityTooLarge, purgeResponse{Error: "nothing was purged: the request is larger than 1 MiB"}
+		return http.StatusRequestEntityTooLarge, refusal("the request is larger than 1 MiB", "")
 	}
 	if err != nil {
-		return http.StatusBadRequest, purgeResponse{Error: fmt.Sprintf("nothing was purged: %.200s; %s", err, usage)}
+		return http.StatusBadRequest, refusal(fmt.Sprintf("%.200s", err), "; "+usage)
 	}
 	switch {
 	case request.All:
@@ -41,13 +78,31 @@ func (h *handler) purge(w http.ResponseWriter, r *http.Request) (status int, _ p
 	default:
 		err = h.cache.PurgeTables(r.Context(), request.Tables...)
 	}
-	switch {
-	case err == nil:
+	if err == nil {
 		return http.StatusOK, purgeResponse{Purged: &request}
-	case errors.Is(err, freshsql.ErrUnknownTable):
-		return http.StatusNotFound, purgeResponse{Error: err.Error()}
 	}
-	return http.StatusBadGateway, purgeResponse{Error: err.Error()}
+	if errors.Is(err, freshsql.ErrUnknownTable) {
+		return http.StatusNotFound, failure(request, err)
+	}
+	return http.StatusBadGateway, failure(request, err)
+}
+
+// failure says what a request has purged in spite of an error.
+func failure(request purgeRequest, err error) purgeResponse {
+	response := purgeResponse{Error: err.Error(), cause: err.Error()}
+	partly, ok := errors.AsType[*freshsql.PurgeError](err)
+	if ok {
+		response.cause, response.Unknown = partly.Err.Error(), partly.Unknown
+	}
+	switch {
+	case request.All, ok && partly.All:
+		response.Purged = &purgeRequest{All: true}
+	case ok && len(partly.Unknown) == 0:
+		response.Purged = &request
+	case ok && len(partly.Purged) > 0:
+		response.Purged = &purgeRequest{Tables: partly.Purged}
+	}
+	return response
 }
 
 // purgeUnquoted purges a schema.table whose parts may hold dots themselves. It

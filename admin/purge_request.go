@@ -32,7 +32,7 @@ func readPurgeRequest(r *http.Request) (request purgeRequest, err error) {
 	case !request.All && len(request.Tables) == 0:
 		return purgeRequest{}, errors.New("the request names no table")
 	case slices.ContainsFunc(request.Tables, func(name string) bool { return strings.TrimSpace(name) == "" }):
-		return purgeRequest{}, errors.New("a table's name is empty")
+		return purgeRequest{}, errors.New("the name is empty: type that of a table or view")
 	}
 	return request, nil
 }
@@ -75,7 +75,7 @@ func parseForm(form url.Values) (request purgeRequest, _ error) {
 		return purgeRequest{Tables: form["listed"][:1], unquoted: true}, nil
 	}
 	for _, list := range slices.Concat(form["table"], form["tables"]) {
-		request.Tables = append(request.Tables, parser.SplitList(list)...)
+		request.Tables = append(request.Tables, namesOf(list)...)
 	}
 	switch all := strings.ToLower(strings.TrimSpace(strings.Join(form["all"], ","))); all {
 	case "true", "1", "yes", "on":
@@ -85,6 +85,18 @@ func parseForm(form url.Values) (request purgeRequest, _ error) {
 		return purgeRequest{}, fmt.Errorf("all is %.40q, not true or false", all)
 	}
 	return request, nil
+}
+
+// namesOf forgives a spare comma, but leaves a blank list one blank name.
+func namesOf(list string) []string {
+	names := parser.SplitList(list)
+	for i := range names {
+		names[i] = strings.TrimSpace(names[i])
+	}
+	if names = slices.DeleteFunc(names, func(name string) bool { return name == "" }); len(names) == 0 {
+		return []string{""}
+	}
+	return names
 }
 
 func parseJSON(body []byte) (purgeRequest, error) {
@@ -111,6 +123,6 @@ func (n *nameList) UnmarshalJSON(text []byte) error {
 	if text[0] != '"' || json.Unmarshal(text, &list) != nil {
 		return json.Unmarshal(text, (*[]string)(n))
 	}
-	*n = parser.SplitList(list)
+	*n = namesOf(list)
 	return nil
 }

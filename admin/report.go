@@ -2,7 +2,10 @@ package admin
 
 import (
 	"cmp"
+	"fmt"
+	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/freshsql/freshsql"
@@ -11,6 +14,10 @@ import (
 // A report is all that the page shows.
 type report struct {
 	freshsql.Stats
+	// Server tells the processes behind a load balancer apart.
+	Server string `json:"server"`
+	// Recent counts the queries of the last ten seconds.
+	Recent  counts        `json:"recent"`
 	Reasons []reason      `json:"reasons"`
 	History []period      `json:"history"`
 	Step    time.Duration `json:"history_step_ns"`
@@ -24,9 +31,15 @@ type reason struct {
 	Remedy string `json:"remedy"`
 }
 
+var server = sync.OnceValue(func() string {
+	host, _ := os.Hostname() // the process is still named without it
+	return fmt.Sprintf("%s, process %d", cmp.Or(host, "this host"), os.Getpid())
+})
+
 func (h *handler) report() report {
-	r := report{Stats: h.cache.Stats()}
-	r.History, r.Step = h.history.list(time.Now())
+	r := report{Stats: h.cache.Stats(), Server: server()}
+	h.history.sample(time.Now(), counts{r.Hits, r.Misses, r.Bypasses})
+	r.History, r.Step, r.Recent = h.history.list()
 	r.Reasons = nonNil(append(describeReasons("miss", r.MissesByReason), describeReasons("bypass", r.BypassesByReason)...))
 	slices.SortFunc(r.Reasons, func(a, b reason) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name))

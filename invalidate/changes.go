@@ -23,6 +23,9 @@ type changes struct {
 	mu       sync.RWMutex
 	listed   []change // in the order of their ticks
 	inFlight []*hold
+	// These say who made the latest changes of the whole table, and who is making one.
+	lastOwn, lastOther stamp
+	holder             atomic.Uint64
 
 	// Guarded by Counters.mu.
 	settled    Tick // what unlisted goes back to when the last whole hold ends
@@ -31,18 +34,27 @@ type changes struct {
 }
 
 type change struct {
-	tick Tick
+	tick  Tick
+	cause *Cause
+	piece
+}
+
+// A piece is a part of a table, and who wrote it.
+type piece struct {
 	footprint.Part
+	writer Writer
 }
 
 // A hold keeps parts of a table in flight, or all of it if there are none.
 type hold struct {
 	counter *Counter
-	parts   []footprint.Part
+	parts   []piece
+	writer  Writer // of all of it
 }
 
 // spare reports whether no change since tick overlaps the footprints that a read has in the table.
-func (c *Counter) spare(tick Tick, reads []footprint.Footprint) bool {
+// If one does, it may leave that in blame.
+func (c *Counter) spare(tick Tick, reads []footprint.Footprint, blame *Drop) bool {
 	ch := &c.changes
 	ch.mu.RLock()
 	listed, inFlight := ch.listed, ch.inFlight
@@ -52,25 +64,34 @@ func (c *Counter) spare(tick Tick, reads []footprint.Footprint) bool {
 		return false
 	}
 	first, _ := slices.BinarySearchFunc(listed, tick+1, func(c change, t Tick) int { return cmp.Compare(c.tick, t) })
-	named := false
-	for i := range reads {
-		if reads[i].Table != c.name {
-			continue
-		}
-		named = true
-		read := &reads[i].Part
+	overlaps := func(read *footprint.Part) bool {
 		for j := first; j < len(listed); j++ {
 			if listed[j].Overlaps(read) {
-				return false
+				*blame = c.blamePiece(listed[j].cause, &listed[j].piece, read)
+				return true
 			}
 		}
 		for _, h := range inFlight {
 			for j := range h.parts {
 				if h.parts[j].Overlaps(read) {
-					return false
+					*blame = c.blamePiece(Write, &h.parts[j], read)
+					return true
 				}
 			}
 		}
+		return false
+	}
+	named := false
+	for i := range reads {
+		if reads[i].Table != c.name {
+			continue
+		}
+		if named = true; overlaps(&reads[i].Part) {
+			return false
+		}
+	}
+	if !named {
+		overlaps(&footprint.Whole) // to find the blame
 	}
 	return named
 }
@@ -81,10 +102,10 @@ func (g *Group) MayBeSpared(tick Tick) bool {
 }
 
 // Spared reports whether no change since tick, and none in flight, overlaps a read's
-// footprints. A table without one counts whole.
-func (g *Group) Spared(tick Tick, reads []footprint.Footprint) bool {
+// footprints. A table without one counts whole. If a listed change does, it is left in blame.
+func (g *Group) Spared(tick Tick, reads []footprint.Footprint, blame *Drop) bool {
 	for _, counter := range g.counters {
-		if counter.changed.Load() > tick && !counter.spare(tick, reads) {
+		if counter.changed.Load() > tick && !counter.spare(tick, reads, blame) {
 			return false
 		}
 	}
@@ -95,6 +116,7 @@ func (h *hold) beginLocked() {
 	c, ch := h.counter, &h.counter.changes
 	if h.parts == nil {
 		ch.wholeHolds++
+		ch.holder.Store(uint64(h.writer))
 		ch.unlisted.Store(inFlight)
 	} else {
 		ch.mu.Lock()
@@ -122,9 +144,10 @@ func (h *hold) endLocked() {
 }
 
 // listLocked notes a change of some parts of a table, or of all of it if there are none.
-func (c *Counters) listLocked(counter *Counter, tick Tick, parts []footprint.Part) {
-	ch := &counter.changes
-	if parts == nil {
+func (c *Counters) listLocked(written hold, tick Tick, cause *Cause) {
+	counter, ch := written.counter, &written.counter.changes
+	if written.parts == nil {
+		ch.stampLocked(stamp{tick, cause, written.writer})
 		c.unlistLocked(counter, tick, len(ch.listed))
 		return
 	}
@@ -132,10 +155,10 @@ func (c *Counters) listLocked(counter *Counter, tick Tick, parts []footprint.Par
 		c.listing = append(c.listing, counter)
 	}
 	ch.mu.Lock()
-	for _, part := range parts {
-		ch.listed = append(ch.listed, change{tick, part})
-		ch.bytes += sizeOf(&part)
-		c.listRoom -= sizeOf(&part)
+	for _, part := range written.parts {
+		ch.listed = append(ch.listed, change{tick, cause, part})
+		ch.bytes += sizeOf(&part.Part)
+		c.listRoom -= sizeOf(&part.Part)
 	}
 	ch.mu.Unlock()
 	// The busiest table gives way, so that it cannot cost a quiet one its list.
@@ -168,18 +191,19 @@ func (c *Counters) unlistLocked(counter *Counter, tick Tick, n int) {
 }
 
 // sizeOf allows for the room that appending leaves unused.
-func sizeOf(p *footprint.Part) int { return p.Size() + 40 }
+func sizeOf(p *footprint.Part) int { return p.Size() + 56 }
 
-// partsOf returns those that the footprints have in a counter's table, or nil for all of it.
-func partsOf(counter *Counter, footprints []footprint.Footprint) (parts []footprint.Part) {
+// holdOf returns the parts that the footprints have in a counter's table.
+func holdOf(counter *Counter, footprints []footprint.Footprint, writer Writer) hold {
+	h := hold{counter: counter, writer: writer}
 	for i := range footprints {
 		if f := &footprints[i]; f.Table == counter.name && f.IsWhole() {
-			return nil
+			return hold{counter: counter, writer: writer}
 		} else if f.Table == counter.name {
-			parts = append(parts, f.Part)
+			h.parts = append(h.parts, piece{f.Part, writer})
 		}
 	}
-	return parts
+	return h
 }
 
 // ReportParts moves the counters of the footprints' tables, and of no others.
@@ -191,7 +215,7 @@ func (c *Counters) ReportParts(cause *Cause, footprints []footprint.Footprint) {
 	names := slices.Collect(maps.Keys(byTable))
 	written := make([]hold, len(names))
 	for i, counter := range c.Tables(names) {
-		written[i] = hold{counter, partsOf(counter, byTable[names[i]])}
+		written[i] = holdOf(counter, byTable[names[i]], 0)
 	}
 	if len(written) > 0 {
 		c.mu.Lock()

@@ -18,14 +18,18 @@ func row(table catalog.Name, id int64) []footprint.Footprint {
 
 func groupOf(c *Counters, table catalog.Name) *Group { return c.Group(c.Tables([]catalog.Name{table})) }
 
+func outlives(g *Group, tick Tick, reads []footprint.Footprint) bool {
+	return g.Spared(tick, reads, new(Drop))
+}
+
 // holdRows begins a write of the rows, or of the whole table if there are none.
 func holdRows(c *Counters, table catalog.Name, ids ...int64) *Writes {
 	w, change := c.NewWrites(), &Change{Tables: c.Tables([]catalog.Name{table})}
 	if ids == nil {
-		w.Add(change, nil, 0)
+		w.Add(change, nil, 0, 0)
 	}
 	for _, id := range ids {
-		w.Add(change, row(table, id), 0)
+		w.Add(change, row(table, id), 0, 0)
 	}
 	w.Hold()
 	return w
@@ -36,7 +40,7 @@ func TestWriteSparesOtherRowsInFlightAndAfter(t *testing.T) {
 	g, tick := groupOf(c, busy), c.Tick()
 	check := func(when string) {
 		t.Helper()
-		if g.Unchanged(tick) || g.Spared(tick, row(busy, 1)) || g.Spared(tick, nil) || !g.Spared(tick, row(busy, 2)) {
+		if g.Unchanged(tick) || outlives(g, tick, row(busy, 1)) || outlives(g, tick, nil) || !outlives(g, tick, row(busy, 2)) {
 			t.Errorf("%s, only the other row should be spared", when)
 		}
 	}
@@ -44,11 +48,11 @@ func TestWriteSparesOtherRowsInFlightAndAfter(t *testing.T) {
 	check("in flight")
 	w.Release(clock.Allowance{})
 	check("after the write")
-	if !g.Spared(c.Tick(), row(busy, 1)) {
+	if !outlives(g, c.Tick(), row(busy, 1)) {
 		t.Error("a later result of the written row is not valid")
 	}
 	whole := holdRows(c, busy)
-	if g.MayBeSpared(c.Tick()) || g.Spared(c.Tick(), row(busy, 2)) {
+	if g.MayBeSpared(c.Tick()) || outlives(g, c.Tick(), row(busy, 2)) {
 		t.Error("a row was spared while its whole table was in flight")
 	}
 	whole.Cancel()
@@ -64,7 +68,7 @@ func TestLongTransactionKeepsItsRows(t *testing.T) {
 	}
 	holdRows(c, busy, even...).Release(clock.Allowance{})
 	for id := range int64(400) {
-		if g.Spared(tick, row(busy, id)) != (id%2 == 1) {
+		if outlives(g, tick, row(busy, id)) != (id%2 == 1) {
 			t.Fatalf("row %d", id)
 		}
 	}
@@ -83,7 +87,7 @@ func TestListOfChangesStaysWithinItsBudget(t *testing.T) {
 		holdRows(c, busy, id).Release(clock.Allowance{})
 		written[id] = c.Tick()
 		id, tick := random.Int64N(rows), c.Tick()-random.Uint64N(min(c.Tick(), 1000))
-		if g.Spared(tick, row(busy, id)) {
+		if outlives(g, tick, row(busy, id)) {
 			if spared++; written[id] > tick {
 				t.Fatalf("row %d was written at %d, and spared since %d", id, written[id], tick)
 			}
@@ -92,7 +96,7 @@ func TestListOfChangesStaysWithinItsBudget(t *testing.T) {
 	if held := g.counters[1].changes.bytes; spared == 0 || held > budget/2 || c.listRoom < 0 {
 		t.Errorf("%d reads were spared, and %d bytes are held", spared, held)
 	}
-	if g.MayBeSpared(1) || !groupOf(c, quiet).Spared(0, row(quiet, 2)) {
+	if g.MayBeSpared(1) || !outlives(groupOf(c, quiet), 0, row(quiet, 2)) {
 		t.Error("the busy table should have given way, and not the quiet one")
 	}
 }

@@ -83,7 +83,7 @@ type Counters struct {
 
 // NewCounters returns counters that take about budget bytes at most.
 func NewCounters(budget int) *Counters {
-	const counterSize = 352
+	const counterSize = 400
 	budget /= 2
 	c := &Counters{
 		epoch:     &Counter{},
@@ -163,19 +163,19 @@ func (c *Counters) move(cause *Cause, counters ...*Counter) {
 	if cause == Purge && c.Peers != nil {
 		c.Peers.Note(reportOf(counters, true))
 	}
-	c.moveHere(cause, counters...)
+	c.moveHere(cause, 0, counters...)
 }
 
-func (c *Counters) moveHere(cause *Cause, counters ...*Counter) {
+func (c *Counters) moveHere(cause *Cause, writer Writer, counters ...*Counter) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.moveLocked(cause, counters...)
+	c.moveLocked(cause, writer, counters...)
 }
 
-func (c *Counters) moveLocked(cause *Cause, counters ...*Counter) {
+func (c *Counters) moveLocked(cause *Cause, writer Writer, counters ...*Counter) {
 	written := make([]hold, len(counters))
 	for i, counter := range counters {
-		written[i].counter = counter
+		written[i] = hold{counter: counter, writer: writer}
 	}
 	c.movePartsLocked(cause, written)
 }
@@ -184,7 +184,7 @@ func (c *Counters) movePartsLocked(cause *Cause, written []hold) {
 	tick := c.ticks.Load() + 1
 	for _, w := range written {
 		counter := w.counter
-		c.listLocked(counter, tick, w.parts)
+		c.listLocked(w, tick, cause)
 		if counter.settled = tick; counter.holds == 0 {
 			counter.changed.Store(tick)
 		}

@@ -12,7 +12,7 @@ func countersOf(c *Counters, table string) []*Counter { return c.Tables([]catalo
 
 func heldWrite(c *Counters, change Change) *Writes {
 	w := c.NewWrites()
-	w.Add(&change, nil, c.Schemas())
+	w.Add(&change, nil, 0, c.Schemas())
 	w.Hold()
 	return w
 }
@@ -49,7 +49,7 @@ func TestWriteUnderAnOlderCatalogHoldsEverything(t *testing.T) {
 	for _, heldFirst := range []bool{true, false} {
 		c := NewCounters(1 << 20)
 		other, w := c.Group(countersOf(c, "b")), c.NewWrites()
-		if w.Add(&Change{Tables: countersOf(c, "a")}, nil, c.Schemas()); heldFirst {
+		if w.Add(&Change{Tables: countersOf(c, "a")}, nil, 0, c.Schemas()); heldFirst {
 			w.Hold()
 		}
 		if c.install(func(uint64) {}); !heldFirst {

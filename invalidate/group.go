@@ -112,12 +112,12 @@ func (c *Counters) purgeStatementHere(hash uint32) {
 	defer c.mu.Unlock()
 	purged := maps.Clone(*c.statements.Load())
 	if len(purged) >= limit {
-		c.moveLocked(Purge, c.epoch)
+		c.moveLocked(Purge, 0, c.epoch)
 		purged = map[uint32]Tick{}
 	}
 	purged[hash] = c.ticks.Load() + 1
 	c.statements.Store(&purged)
-	c.moveLocked(Purge)
+	c.moveLocked(Purge, 0)
 }
 
 // StatementPurged reports whether PurgeStatement has been called since tick.

@@ -58,14 +58,14 @@ func (c *Counters) Hear(r Report) (suspect bool) {
 	if r.All {
 		counters = append(counters, c.epoch)
 	}
-	c.moveHere(cause, counters...)
+	c.moveHere(cause, Peer, counters...)
 	return suspect
 }
 
 // Forget drops every result, since reports may have been lost.
 func (c *Counters) Forget() {
 	c.Suspect()
-	c.moveHere(Schema, c.epoch)
+	c.moveHere(Schema, Peer, c.epoch)
 }
 
 // Retire passes a watch's old answers on to the peers, if there are any.

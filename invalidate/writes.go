@@ -35,6 +35,7 @@ type Writes struct {
 	// The latest statement's footprints are kept apart, since they may yet be narrowed.
 	latest      []*Counter
 	footprints  []footprint.Footprint
+	writer      Writer
 	held        []hold
 	ddl, opaque bool
 	schemas     uint64 // of.schemas from before the first write was planned
@@ -49,12 +50,13 @@ func (c *Counters) NewWrites() *Writes { return &Writes{of: c} }
 func (c *Counters) Schemas() uint64 { return c.schemas.Load() }
 
 // Add notes a statement's writes. A table without a footprint counts whole.
-func (w *Writes) Add(change *Change, footprints []footprint.Footprint, schemas uint64) {
+func (w *Writes) Add(change *Change, footprints []footprint.Footprint, writer Writer, schemas uint64) {
 	if !w.Any() {
 		w.schemas = schemas
 	}
 	w.ddl, w.opaque = w.ddl || change.DDL, w.opaque || change.Opaque
 	w.settleLatest()
+	w.writer = writer
 	// Past this many, searching for duplicates would take quadratic time.
 	const limit = 2048
 	if change.All || len(w.written)+len(change.Tables) > limit {
@@ -65,7 +67,7 @@ func (w *Writes) Add(change *Change, footprints []footprint.Footprint, schemas u
 }
 
 // AddAll notes that any table may have been written.
-func (w *Writes) AddAll() { w.written = add(w.written, w.of.epoch, nil) }
+func (w *Writes) AddAll() { w.written = add(w.written, hold{counter: w.of.epoch, writer: w.writer}) }
 
 // Narrow replaces the footprints of the latest statement, once that has told more.
 func (w *Writes) Narrow(narrow func([]footprint.Footprint) []footprint.Footprint) {
@@ -78,26 +80,30 @@ func (w *Writes) settleLatest() {
 
 func (w *Writes) withLatest(written []hold) []hold {
 	for _, counter := range w.latest {
-		written = add(written, counter, partsOf(counter, w.footprints))
+		written = add(written, holdOf(counter, w.footprints, w.writer))
 	}
 	return written
 }
 
 // add changes no slice of parts, since readers may be looking at it.
-func add(written []hold, counter *Counter, parts []footprint.Part) []hold {
+func add(written []hold, more hold) []hold {
 	// Past this many parts of one table, a long transaction's are joined.
 	const maxParts = 16
-	i := slices.IndexFunc(written, func(h hold) bool { return h.counter == counter })
+	i := slices.IndexFunc(written, func(h hold) bool { return h.counter == more.counter })
 	if i < 0 {
-		return append(written, hold{counter, parts})
+		return append(written, more)
 	}
-	if parts == nil || written[i].parts == nil {
-		written[i].parts = nil
+	if written[i].parts == nil {
 		return written
 	}
-	for parts = slices.Concat(written[i].parts, parts); len(parts) > maxParts; parts = parts[:len(parts)-1] {
+	if more.parts == nil {
+		written[i] = more
+		return written
+	}
+	parts := slices.Concat(written[i].parts, more.parts)
+	for ; len(parts) > maxParts; parts = parts[:len(parts)-1] {
 		last := len(parts) - 1
-		parts[last-1] = footprint.Union(parts[last-1], parts[last])
+		parts[last-1].Part = footprint.Union(parts[last-1].Part, parts[last].Part)
 	}
 	written[i].parts = parts
 	return written
@@ -157,13 +163,21 @@ func (w *Writes) Release(sending clock.Allowance) {
 	defer c.mu.Unlock()
 	switch {
 	case w.ddl:
-		c.moveLocked(Schema, c.epoch)
+		c.moveLocked(Schema, w.broadestWriter(), c.epoch)
 	case w.widened != nil:
-		c.moveLocked(Write, c.epoch)
+		c.moveLocked(Write, w.broadestWriter(), c.epoch)
 	default:
 		c.movePartsLocked(Write, w.written)
 	}
 	w.endLocked()
+}
+
+// broadestWriter returns the statement that may have written any table, or else the latest.
+func (w *Writes) broadestWriter() Writer {
+	if i := slices.IndexFunc(w.written, func(h hold) bool { return h.counter == w.of.epoch }); i >= 0 {
+		return w.written[i].writer
+	}
+	return w.writer
 }
 
 // Outdated reports whether a catalog has been read since the first write was planned.
@@ -201,7 +215,7 @@ func (w *Writes) endLocked() {
 
 // Clone returns the same writes, not held.
 func (w *Writes) Clone() *Writes {
-	return &Writes{of: w.of, written: w.withLatest(slices.Clone(w.written)), ddl: w.ddl, opaque: w.opaque, schemas: w.schemas}
+	return &Writes{of: w.of, written: w.withLatest(slices.Clone(w.written)), writer: w.writer, ddl: w.ddl, opaque: w.opaque, schemas: w.schemas}
 }
 
 // Reset forgets writes that are not held.
@@ -223,5 +237,5 @@ func (c *Counters) install(swap func(number uint64)) {
 	for w := range c.held {
 		w.widenLocked()
 	}
-	c.moveLocked(Schema, c.epoch)
+	c.moveLocked(Schema, 0, c.epoch)
 }

@@ -71,6 +71,12 @@ func (s *Store) removeLocked(g *generation, e *entry) {
 	s.markGarbageLocked(g, e)
 }
 
+// discardLocked removes an entry of the store's own accord.
+func (s *Store) discardLocked(g *generation, e *entry, forRoom bool) {
+	s.options.Gone(e.key, e.meta, forRoom)
+	s.removeLocked(g, e)
+}
+
 func (s *Store) markGarbageLocked(g *generation, e *entry) {
 	e.removed = true
 	s.countLocked(g, e, -1)

@@ -77,7 +77,7 @@ func (s *Store) evictLocked(g *generation, secondChance bool) (kept int) {
 		if secondChance && e.cold == (g.class == cold) && s.index.setUsed(&e.key, false) {
 			kept++
 		} else {
-			s.removeLocked(g, e)
+			s.discardLocked(g, e, true)
 			s.stats.Evictions++
 		}
 	}
@@ -140,7 +140,7 @@ func (s *Store) sweepGenerationLocked(g *generation, changes uint64, now int64) 
 	g.sweptAt, g.nextDeadline = max(g.sweptAt, changes), math.MaxInt64
 	for e := range g.live {
 		if due(e.meta.Expires, now) || mayBeDead && s.options.Dead(e.meta) {
-			s.removeLocked(g, e)
+			s.discardLocked(g, e, false)
 			continue
 		}
 		if !e.cold && due(e.meta.ColdAt, now) {

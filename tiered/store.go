@@ -9,6 +9,7 @@ package tiered
 
 import (
 	"math"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -43,10 +44,13 @@ type Options struct {
 	Dead func(Meta) bool
 	// Changes returns a number that grows after more entries have become dead.
 	Changes func() uint64
+	// Gone is told, under the store's lock, of each entry that is refused or removed: for
+	// room, or else as dead or expired. It does not hear of one that is replaced or deleted.
+	Gone func(key Key, m Meta, forRoom bool)
 }
 
-// Stats describes a Store. The bytes include each entry's bookkeeping, and
-// dead entries count until they are reclaimed.
+// Stats describes a Store. The bytes include each entry's bookkeeping. Dead
+// and expired entries do not count.
 type Stats struct {
 	HotBytes, ColdBytes     int64
 	HotEntries, ColdEntries int64
@@ -85,6 +89,9 @@ func New(options Options) *Store {
 	}
 	if options.Changes == nil {
 		options.Changes = func() uint64 { return 0 }
+	}
+	if options.Gone == nil {
+		options.Gone = func(Key, Meta, bool) {}
 	}
 	capacity := roundCapacity(options.Budget / generationsPerBudget)
 	// Compaction fills up to two new generations before it frees the old one.
@@ -128,8 +135,9 @@ func (s *Store) Set(key Key, value []byte, m Meta) bool {
 	if due(m.ColdAt, now) {
 		class = cold
 	}
-	unwanted := len(value) > s.MaxValue() || class == cold && s.options.RefuseCold || due(m.Expires, now) || s.options.Dead(m)
-	if unwanted || !s.makeRoomLocked(class, len(value), now) {
+	ended := due(m.Expires, now) || s.options.Dead(m)
+	if ended || len(value) > s.MaxValue() || class == cold && s.options.RefuseCold || !s.makeRoomLocked(class, len(value), now) {
+		s.options.Gone(key, m, !ended)
 		s.stats.Refusals++
 		return false
 	}
@@ -155,7 +163,7 @@ func (s *Store) findLocked(key *Key) (*generation, *entry) {
 		return nil, nil
 	}
 	if e.meta.Expires != 0 && e.meta.Expires <= s.options.Now() {
-		s.removeLocked(g, e)
+		s.discardLocked(g, e, false)
 		return nil, nil
 	}
 	return g, e
@@ -216,13 +224,19 @@ func (s *Store) Delete(key Key) {
 	}
 }
 
-// Stats returns the store's figures. If more than maxChecks entries may have
-// expired or turned cold, it takes several calls to count them all.
+// Stats returns the store's figures, after it has removed what is dead or expired. It
+// lets go of the lock after each generation, so that a large store does not pause.
 func (s *Store) Stats() Stats {
-	now := s.options.Now()
+	now, changes := s.options.Now(), s.options.Changes()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sweepLocked(maxChecks, 0, now)
+	for id := 0; id < len(s.generations); id++ {
+		if g := s.generations[id]; g != nil && s.sweepGenerationLocked(g, changes, now) > 0 {
+			s.mu.Unlock()
+			runtime.Gosched()
+			s.mu.Lock()
+		}
+	}
 	return s.stats
 }
 

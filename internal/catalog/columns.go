@@ -72,6 +72,14 @@ const (
 // Has reports whether the column has any of the traits.
 func (c Column) Has(traits Traits) bool { return c.Traits&traits != 0 }
 
+// ColumnsOf returns those of a relation, or nil if they are not known.
+func (c *Catalog) ColumnsOf(name Name) []Column {
+	if r := c.byName[name]; r != nil {
+		return r.Columns
+	}
+	return nil
+}
+
 // Columns yields each relation whose columns are known, with those columns.
 func (c *Catalog) Columns() iter.Seq2[Name, []Column] {
 	return func(yield func(Name, []Column) bool) {

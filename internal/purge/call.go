@@ -66,7 +66,8 @@ func (p *Purger) Call(ctx context.Context, s *session.Session, call *plan.PurgeC
 	default:
 		return p.everything(ctx, s)
 	}
-	return p.found(ctx, s, func(in *catalog.Catalog) ([]catalog.Name, error) { return watch.Find(&s.Conn, in, named) })
+	_, err = p.found(ctx, s, func(in *catalog.Catalog) ([]catalog.Name, error) { return watch.Find(&s.Conn, in, named) })
+	return err
 }
 
 // query drops one statement's results here. Only tables can be announced, so other

@@ -43,37 +43,55 @@ func (p *Purger) All(ctx context.Context) (err error) {
 	return p.Source.LendCommitting(ctx, func(s *session.Session) error { return p.announce(ctx, s, everyTable) })
 }
 
-// Tables drops the results of tables, which are named as the user typed them.
-func (p *Purger) Tables(ctx context.Context, tables []string) (err error) {
-	defer p.tellPeers(ctx, &err)
-	if p.dropKnown(tables) && p.EventTable == "" {
-		return nil
-	}
-	connected := false
-	err = p.Source.LendCommitting(ctx, func(s *session.Session) error {
-		connected = true
-		return p.found(ctx, s, func(in *catalog.Catalog) ([]catalog.Name, error) { return findAll(in, tables) })
-	})
-	if !connected {
-		p.Source.Counters.ReportAll(invalidate.Purge) // the names could not be looked up
-	}
-	return err
+// An Outcome is what a purge of tables has dropped here.
+type Outcome struct {
+	// All is set if that is every result, since some names could not be looked up.
+	All bool
+	// Unknown are the names that were not found.
+	Unknown []string
 }
 
-// dropKnown goes by the catalogs at hand, and reports whether they knew every name.
-func (p *Purger) dropKnown(tables []string) (known bool) {
+// Tables drops the results of tables, which are named as the user typed them.
+func (p *Purger) Tables(ctx context.Context, tables []string) (o Outcome, err error) {
+	defer p.tellPeers(ctx, &err)
+	if o.Unknown = p.dropKnown(tables); o.Unknown == nil && p.EventTable == "" {
+		return o, nil
+	}
+	connected := false
+	err = p.Source.LendCommitting(ctx, func(s *session.Session) (err error) {
+		connected = true
+		o.All, err = p.found(ctx, s, func(in *catalog.Catalog) (names []catalog.Name, err error) {
+			names, o.Unknown, err = findAll(in, tables)
+			return names, err
+		})
+		return err
+	})
+	switch {
+	case connected:
+	case o.Unknown == nil:
+		err = notTold(err)
+	default:
+		o.All = true // a new table may be a partition of any other
+		p.Source.Counters.ReportAll(invalidate.Purge)
+	}
+	return o, err
+}
+
+// dropKnown goes by the catalogs at hand, and returns the names that the best of them lacks.
+func (p *Purger) dropKnown(tables []string) (unknown []string) {
 	m := p.Source.Monitor()
-	if m == nil {
-		return false
+	if unknown = tables; m == nil {
+		return unknown
 	}
 	for _, server := range m.Servers() {
 		if in := server.Catalog(); in != nil {
-			names, err := findAll(in.Catalog, tables)
-			p.drop(in.Catalog, names)
-			known = known || err == nil
+			names, lacking, _ := findAll(in.Catalog, tables)
+			if p.drop(in.Catalog, names); len(lacking) < len(unknown) {
+				unknown = lacking
+			}
 		}
 	}
-	return known
+	return unknown
 }
 
 // drop drops results here. With no catalog it drops them all.
@@ -87,27 +105,31 @@ func (p *Purger) drop(in *catalog.Catalog, names []catalog.Name) {
 	}
 }
 
-func findAll(in *catalog.Catalog, typed []string) (names []catalog.Name, err error) {
+func findAll(in *catalog.Catalog, typed []string) (names []catalog.Name, unknown []string, err error) {
 	for _, table := range typed {
 		found, failure := in.Find(table)
 		names, err = append(names, found...), errors.Join(err, failure)
+		if failure != nil {
+			unknown = append(unknown, table)
+		}
 	}
-	return names, err
+	return names, unknown, err
 }
 
 // found purges what a search of the catalog finds. If that is too little, it searches a new one.
-func (p *Purger) found(ctx context.Context, s *session.Session, search func(*catalog.Catalog) ([]catalog.Name, error)) error {
+// With no catalog it purges all.
+func (p *Purger) found(ctx context.Context, s *session.Session, search func(*catalog.Catalog) ([]catalog.Name, error)) (all bool, _ error) {
 	start := clock.Now()
 	in, err := s.Catalog(ctx)
 	if err != nil {
-		return p.everything(ctx, s) // too much is better than too little
+		return true, p.everything(ctx, s) // too much is better than too little
 	}
 	names, err := search(in)
 	if err != nil && s.CanAsk() {
 		s.Conn.CheckSchema(ctx, start)
 		newer := s.Conn.Catalog()
 		if newer == nil {
-			return p.everything(ctx, s)
+			return true, p.everything(ctx, s)
 		}
 		in = newer.Catalog
 		names, err = search(in)
@@ -116,7 +138,7 @@ func (p *Purger) found(ctx context.Context, s *session.Session, search func(*cat
 		err = unknownTableError{err}
 	}
 	p.drop(in, names)
-	return cmp.Or(p.announce(ctx, s, names), err)
+	return false, cmp.Or(p.announce(ctx, s, names), err)
 }
 
 func (p *Purger) everything(ctx context.Context, s *session.Session) error {
@@ -147,9 +169,13 @@ func (p *Purger) writeEvents(ctx context.Context, s *session.Session, names []ca
 	// The next miss then hears of these rows before it fills, not after.
 	defer p.Source.Counters.Suspect()
 	if err := s.Monitor().Signals.WriteEvents(ctx, s.Conn.DB, p.EventTable, names); err != nil {
-		return fmt.Errorf("freshsql: purged here, but other servers were not told: %w", err)
+		return notTold(err)
 	}
 	return nil
+}
+
+func notTold(cause error) error {
+	return fmt.Errorf("freshsql: purged here, but other servers were not told: %w", cause)
 }
 
 // deferred are the purges of a transaction. They are repeated at its end, since readers

@@ -14,6 +14,8 @@ const (
 	NotStored
 	Invalidated
 	Expired
+	Evicted
+	Failed
 	WatchFailed
 	MemoryBusy
 	Remeasured
@@ -82,12 +84,16 @@ func Describe(name string) (why, remedy string) {
 }
 
 var texts = [Count]struct{ name, why, remedy string }{
-	NotStored: {"not_stored", "no result is stored for these arguments",
-		"if it repeats, round arguments that move with each call, or raise cache_size"},
+	NotStored: {"not_stored", "it is the first such read, or the first for a long time",
+		"none is needed if it is read again; round any arguments that move with each call"},
 	Invalidated: {"invalidated", "a table has changed, or was purged, since the result was stored",
-		"use cache_watch=triggers to tell tables apart, or MaxAge to accept an older result"},
+		"see each statement's drops, which name the write and its remedy"},
 	Expired: {"expired", "the result has outlived its lifetime",
 		"raise cache_ttl or MaxAge"},
+	Evicted: {"evicted", "its result gave way to others, or was refused room",
+		"raise cache_size, or cache_hot_age if the result is cold"},
+	Failed: {"failed", "it failed or was cancelled, so there was no result to store",
+		"see the error that its caller gets"},
 	WatchFailed: {"unconfirmed", "a watch gave no answer that a hit could rest on",
 		"see the errors in Stats.Watches; without one, it passes by itself"},
 	MemoryBusy: {"memory_busy", "other large results or statements that are in use took the memory that it needs",

@@ -117,8 +117,9 @@ func (f *Fill) put(rows []byte, meta *tiered.Meta) {
 			meta.Group |= large
 		}
 		c.store.Set(f.key, rows, *meta)
+	} else {
+		c.noteGone(f.key, *meta, false)
 	}
-	c.past.note(&f.key, meta)
 	if f.Keep {
 		f.Kept = f.decode(rows, meta)
 	}

@@ -60,7 +60,11 @@ type Cache struct {
 	freeReplay int
 	reserved   sync.Once
 	flights    flights
-	past       pastEntries
+	past       past
+	// frontSwept is the tick at which Stats last swept the front tier, and expiring is set
+	// once that has held an entry which expires.
+	frontSwept atomic.Uint64
+	expiring   atomic.Bool
 }
 
 // An Entry is a decoded result.
@@ -92,6 +96,8 @@ type Request struct {
 	// Material is what the key is made of, and key its hash once Find has been called.
 	Material []byte
 	key      tiered.Key
+	// Drop is the change to blame, once a result has been found invalidated.
+	Drop invalidate.Drop
 	// waits counts how often it has started again for an identical miss.
 	waits int
 }
@@ -102,15 +108,17 @@ func (r *Request) Slides() bool { return r.Window != nil && r.Window.Slides }
 // New returns an empty cache.
 func New(o Options) *Cache {
 	c := &Cache{counters: o.Counters, replaying: codec.NewAllowance(o.Size / 4), freeReplay: o.Size / 64}
+	c.past.bytes = o.Size / 128 // of the store's share
 	// In the smallest caches the store borrows from the front tier, to fit the largest result.
 	for borrowed := 0; borrowed < o.FrontShare && c.maxResult < o.MaxResult; borrowed++ {
 		c.front = memo.New[Entry](o.Size / 64 * (o.FrontShare - borrowed))
 		c.store = tiered.New(tiered.Options{
-			Budget:     int64(o.Size / 64 * (o.StoreShare + borrowed)),
+			Budget:     int64(o.Size/64*(o.StoreShare+borrowed) - c.past.bytes),
 			RefuseCold: o.RefuseCold,
 			Now:        func() int64 { return int64(clock.Now()) },
 			Dead:       func(m tiered.Meta) bool { return !c.mayBeValid(o.Counters.GroupByID(m.Group&groupMask), &m) },
 			Changes:    o.Counters.Tick,
+			Gone:       c.noteGone,
 		})
 		c.maxResult = min(o.MaxResult, c.store.MaxValue())
 	}
@@ -152,6 +160,7 @@ func (c *Cache) Judge(r *Request, e *Entry) reason.Reason {
 	case !c.unchanged(r.Plan.Group, &e.Meta, tick) && !c.spare(r, e, tick):
 		return reason.Invalidated
 	case r.Slides() && c.counters.StatementPurged(r.Window.Hash, e.Tick):
+		r.Drop = statementPurge
 		return reason.Invalidated
 	case e.Expires != 0 && int64(r.Start) >= e.Expires, r.MaxAge > 0 && r.Start-clock.Time(e.Created) > r.MaxAge:
 		return reason.Expired
@@ -172,7 +181,10 @@ func (e *Entry) tick() invalidate.Tick { return max(e.Tick, e.checked.Load()) }
 // TestPurgeDuringTheCheckOfFootprints forces that order.
 func (c *Cache) spare(r *Request, e *Entry, tick invalidate.Tick) bool {
 	now, g := c.counters.Tick(), r.Plan.Group
-	if !c.mayBeSpared(g, &e.Meta, tick) || !g.Spared(tick, r.Session.Footprints(r.Call, r.Plan, r.Loose)) {
+	if r.Drop.Cause = nil; !c.mayBeSpared(g, &e.Meta, tick) || !g.Spared(tick, r.Session.Footprints(r.Call, r.Plan, r.Loose), &r.Drop) {
+		if r.Drop.Cause == nil {
+			c.blame(r, &e.Meta, tick)
+		}
 		return false
 	}
 	e.checked.Store(now)
@@ -212,7 +224,7 @@ func (c *Cache) decode(r *Request) (*Entry, reason.Reason) {
 	r.key = tiered.Key(keying.Sum(r.Material))
 	meta, ok := c.store.Peek(r.key)
 	if !ok {
-		return nil, c.past.missReason(r)
+		return nil, c.missReason(r)
 	}
 	e := &Entry{Meta: meta, key: r.key}
 	if why := c.Judge(r, e); why != reason.None {
@@ -238,6 +250,9 @@ func (c *Cache) decode(r *Request) (*Entry, reason.Reason) {
 	e.Result, e.Decoded = result, clock.Now()
 	c.advance(e)
 	e.touched.Store(int64(r.Start))
+	if e.Expires != 0 {
+		c.expiring.Store(true)
+	}
 	c.front.Put(string(r.Material), e, 120+result.Size())
 	return e, reason.None
 }
@@ -253,8 +268,21 @@ func (c *Cache) Record(recorder *codec.Recorder, rows driver.Rows) {
 	recorder.Start(rows, c.maxResult, c.Memory)
 }
 
-// Stats returns the store's figures, and the bytes of the front tier.
-func (c *Cache) Stats() (store tiered.Stats, frontBytes int) { return c.store.Stats(), c.front.Bytes() }
+// Stats returns the store's figures, and the bytes of the front tier. It first frees
+// the results that are sure to be dead.
+func (c *Cache) Stats() (store tiered.Stats, frontBytes int) {
+	if tick := c.counters.Tick(); c.frontSwept.Load() != tick || c.expiring.Load() {
+		now := int64(clock.Now())
+		for material, e := range c.front.All() {
+			m := e.Meta
+			if m.Tick = e.tick(); m.Expires != 0 && m.Expires <= now || !c.mayBeValid(c.counters.GroupByID(m.Group&groupMask), &m) {
+				c.front.Delete(material)
+			}
+		}
+		c.frontSwept.Store(tick)
+	}
+	return c.store.Stats(), c.front.Bytes()
+}
 
 // Close frees the results.
 func (c *Cache) Close() {

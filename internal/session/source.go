@@ -16,6 +16,7 @@ import (
 	"github.com/freshsql/freshsql/internal/dialect/known"
 	"github.com/freshsql/freshsql/internal/memo"
 	"github.com/freshsql/freshsql/internal/plan"
+	"github.com/freshsql/freshsql/internal/stats"
 	"github.com/freshsql/freshsql/internal/warn"
 	"github.com/freshsql/freshsql/invalidate"
 )
@@ -34,6 +35,7 @@ type Settings struct {
 	Counters *invalidate.Counters
 	Planner  *plan.Planner
 	Accounts *account.Book
+	Stats    *stats.Recorder
 	Log      *warn.Log
 	// Budget bounds the bytes that are kept about identities, and MaxScratch those of
 	// a session's buffer.

@@ -74,7 +74,7 @@ func (s *Session) holdWrites(ctx context.Context, sending Sending) {
 	t, p := &s.tx, sending.Plan
 	if p.Change.Any() {
 		s.wroteBesideRows = s.openResults > 0
-		t.writes.Add(&p.Change, p.Template.Writes(sending.Args), sending.schemas)
+		t.writes.Add(&p.Change, p.Template.Writes(sending.Args), s.writer(sending), sending.schemas)
 		// Where settings decide what commits, they must be known. A temporary table's rows are not logged.
 		t.uncounted = t.uncounted || s.Conn.Identity.Uncounted || s.traits.Autocommit && (s.identity.changed || s.hasUntrackedState())
 		if s.hasUntrackedState() && s.traits.TemporaryCode { // a temporary view or trigger can lead anywhere

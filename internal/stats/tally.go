@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/freshsql/freshsql/internal/memo"
 	"github.com/freshsql/freshsql/internal/reason"
 )
 
@@ -13,6 +14,7 @@ import (
 type Recorder struct {
 	stripes [16]stripe
 	shapes  shapes
+	writes  *memo.Table[string] // the redacted texts, by Writer
 }
 
 type stripe struct {
@@ -23,10 +25,13 @@ type stripe struct {
 // New returns a recorder that takes about budget bytes at most.
 func New(budget int) *Recorder {
 	n := maxShapes
-	for n > 1 && n*shapeBytes > budget {
+	for n > 1 && n<<10 > budget {
 		n /= 2
 	}
-	return &Recorder{shapes: shapes{slots: make([]atomic.Pointer[shape], n)}}
+	return &Recorder{
+		shapes: shapes{slots: make([]atomic.Pointer[shape], n), room: budget - budget/8 - 8*n},
+		writes: memo.New[string](budget / 8),
+	}
 }
 
 func (r *Recorder) stripe(session uint64) *stripe { return &r.stripes[session%uint64(len(r.stripes))] }
@@ -50,8 +55,10 @@ func (r *Recorder) Sent(session, shape uint64, redacted func() string, why reaso
 	if sh == nil {
 		sh = r.shapes.add(shape, redacted())
 	}
-	sh.byReason[why].Add(1)
 	sh.spent.Add(int64(spent))
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	sh.countLocked(why)
 }
 
 // Verified counts a hit that was compared with the database.
@@ -67,6 +74,18 @@ type Totals struct {
 	ByReason             [reason.Count]int64
 	Saved                time.Duration
 	Verified, Mismatches int64
+}
+
+// Counts returns how many of the queries were of each kind.
+func (t Totals) Counts() (hits, misses, bypasses int64) {
+	for why := reason.None + 1; why < reason.Count; why++ {
+		if why.IsMiss() {
+			misses += t.ByReason[why]
+		} else {
+			bypasses += t.ByReason[why]
+		}
+	}
+	return t.ByReason[reason.None], misses, bypasses
 }
 
 // Totals returns the sums so far.
