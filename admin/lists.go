@@ -90,7 +90,6 @@ func (v view) statements(all []freshsql.StatementStats) (list []statement, probl
 // briefsOf leaves out most of a long start that a text shares with another, such as an
 // ORM's list of columns, so that closed rows differ.
 func briefsOf(all []freshsql.StatementStats) map[string]string {
-	const head, lead, fits = 30, 24, 90
 	texts := make([]string, len(all))
 	for i, s := range all {
 		texts[i] = s.Text
@@ -102,11 +101,25 @@ func briefsOf(all []freshsql.StatementStats) map[string]string {
 		for _, other := range slices.Concat(texts[max(i-1, 0):i], texts[i+1:min(i+2, len(texts))]) {
 			common = max(common, commonPrefix(text, other))
 		}
-		if briefs[text] = text; common > fits {
-			briefs[text] = strings.ToValidUTF8(text[:head]+" … "+text[common-lead:], "")
-		}
+		briefs[text] = brief(text, common)
 	}
 	return briefs
+}
+
+// brief shortens a text that parts from another after so many bytes.
+func brief(text string, common int) string {
+	const head, lead, tail, fits, gap = 24, 16, 36, 56, " ... "
+	if common <= fits {
+		return text
+	}
+	from := common - lead
+	// What follows a cut is not aligned with the other's, so the first difference there means nothing.
+	if cut := strings.Index(text, gap); cut >= 0 && common >= cut {
+		if from = cut + len(gap); !strings.Contains(text[from:], gap) {
+			from = max(from, len(text)-tail)
+		}
+	}
+	return strings.ToValidUTF8(text[:head]+" … "+text[from:], "")
 }
 
 func commonPrefix(a, b string) (n int) {

@@ -69,7 +69,7 @@ func register(meter metric.Meter, cache *freshsql.Cache, common []attribute.KeyV
 		failing:       m.upDownCounter("freshsql.watch.failing", "{watch}", "1 if a watch's last question failed."),
 		usage:         m.upDownCounter("freshsql.memory.usage", "By", "Memory in use, by tier."),
 		limit:         m.upDownCounter("freshsql.memory.limit", "By", "The memory budget, cache_size."),
-		entries:       m.upDownCounter("freshsql.entries", "{entry}", "Stored results, by tier."),
+		entries:       m.upDownCounter("freshsql.entries", "{entry}", "Stored results that may still be valid, by tier."),
 	}
 	if m.err != nil {
 		return nil, m.err

@@ -31,6 +31,7 @@ func runSteps(b tab, s *site, steps ...step) {
 }
 
 func TestLargeApplication(t *testing.T) {
+	t.Parallel()
 	b, target := openTab(t), testdb.SQLite(t)
 	createTables(t, target)
 	s := openSite(t, target, "cache_max_result=4KiB")
@@ -49,7 +50,7 @@ func TestLargeApplication(t *testing.T) {
 
 func sortAndFilter(b tab, s *site) {
 	const rows = `$$("#statement-rows > li")`
-	b.require(rows + `.length == 500 && ` + rows + `.slice(0, 100).every(row => row.textContent.includes("random()"))`)
+	b.require(rows + `.length == 500 && ` + rows + `.slice(0, 101).filter(row => row.textContent.includes("random()")).length == 100`)
 	b.enter(`[name="sort"]`, "hits")
 	b.until(rows + `.slice(400).every(row => row.textContent.includes("random()"))`)
 	b.enter(`[name="show"]`, "bypassed")
@@ -65,9 +66,8 @@ func sortAndFilter(b tab, s *site) {
 	b.require(rows + `.length == 5 && $('[name="find"]').value == "T15 unstable" && $('[name="sort"]').value == "hits"`)
 }
 
-// layout is where each card and each visible row is.
-const layout = `$$("section, .rows > li").map(e => [e, e.getBoundingClientRect()]).filter(([e, r]) => r.bottom > 0 && r.top < innerHeight &&
-	(!e.dataset.key || e.contains(document.elementFromPoint(r.x + 9, r.y + 9)))).map(([e, r]) => [e.dataset.key ?? e.id, r.top]).join(" ")`
+// layout is where each card is, and each of the first rows of the list under the pointer.
+const layout = `$$("section, .rows:hover > li:nth-child(-n+200)").map(e => [e.dataset.key ?? e.id, e.getBoundingClientRect().top]).join(" ")`
 
 func tablesStayPut(b tab, s *site) {
 	s.requireDropped([]int{149, 150, 151})
@@ -239,8 +239,9 @@ func twoRates(b tab, s *site) {
 }
 
 func TestTwoServersWithRedis(t *testing.T) {
+	t.Parallel()
 	b := openTab(t)
-	database := testdb.Own(t, testdb.StartPostgres)
+	database := testdb.StartPostgres(t)
 	target := database.NewDatabase(t, "pq")
 	createTables(t, target)
 	params := "cache_watch=self&cache_redis=" + url.QueryEscape(testdb.StartRedis(t, testdb.RedisOptions{}).URL()+"?timeout=5s")
@@ -269,8 +270,11 @@ func TestTwoServersWithRedis(t *testing.T) {
 			s.Check(database.Stop())
 			b.purge("t005", "Purged t005.")
 			b.require(`text("#memory").includes("× 1")`)
-			b.purge("t005, sails", "Purged every result, since the database could not be asked about sails.", "refused")
-			b.require(`$("#name").value == "sails" && !text("#memory").includes("×")`)
+			for _, cause := range []string{"catalog could not be read", "refused"} {
+				b.purge("t005, sails", "Purged every result, since the database could not be asked about sails.", cause)
+				b.require(`$("#name").value == "sails" && !text("#memory").includes("×")`)
+				s.App.SetMaxIdleConns(0) // the pool then has no dead connection to lend
+			}
 		}},
 	)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/freshsql/freshsql/admin"
 	"github.com/freshsql/freshsql/internal/rig"
 	"github.com/freshsql/freshsql/internal/testdb"
+	_ "github.com/freshsql/freshsql/redis"
 )
 
 // An application of real size has so many tables, and five statements for every two.

@@ -88,7 +88,7 @@ func (b tab) until(expression string) {
 	b.Helper()
 	for deadline := time.Now().Add(time.Minute); !eval[bool](b, "!!("+expression+")"); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			b.Fatalf("never true: %s\n%.1500s", expression, eval[string](b, `text("body")`))
+			b.Fatalf("never true: %s\n%.300s", expression, eval[string](b, `text("body")`))
 		}
 	}
 }

@@ -21,6 +21,8 @@ var everyTable = []catalog.Name{watch.EveryTable}
 // ErrUnknownTable matches the error for a name that is no table's.
 var ErrUnknownTable = errors.New("freshsql: unknown table")
 
+var errNoCatalog = errors.New("freshsql: the database's catalog could not be read")
+
 type unknownTableError struct{ names error }
 
 func (e unknownTableError) Error() string { return "freshsql: " + e.names.Error() }
@@ -67,6 +69,8 @@ func (p *Purger) Tables(ctx context.Context, tables []string) (o Outcome, err er
 		return err
 	})
 	switch {
+	case connected && err == nil && o.All && o.Unknown != nil:
+		err = errNoCatalog
 	case connected:
 	case o.Unknown == nil:
 		err = notTold(err)
@@ -126,9 +130,8 @@ func (p *Purger) found(ctx context.Context, s *session.Session, search func(*cat
 	}
 	names, err := search(in)
 	if err != nil && s.CanAsk() {
-		s.Conn.CheckSchema(ctx, start)
-		newer := s.Conn.Catalog()
-		if newer == nil {
+		checked, newer := s.Conn.CheckSchema(ctx, start), s.Conn.Catalog()
+		if !checked || newer == nil {
 			return true, p.everything(ctx, s)
 		}
 		in = newer.Catalog
