@@ -190,7 +190,7 @@ func (c *Cache) countHit(ctx context.Context, r *read, hit *results.Entry) {
 
 func (c *Cache) countSent(st *stream, spent time.Duration) {
 	s, p, text, why := st.conn.session, st.counted, st.call.Text, st.why
-	if why == reason.NotStored && (st.outcome.Err != nil || st.sent == 0) {
+	if why.LacksResult() && (st.outcome.Err != nil || st.sent == 0) {
 		why = reason.Failed
 	}
 	shape := s.Shape(p, text)
@@ -198,7 +198,7 @@ func (c *Cache) countSent(st *stream, spent time.Duration) {
 	if why == reason.Invalidated {
 		c.stats.Dropped(shape, st.conn.drop, func() stats.Subject { return c.subjectOf(s, p, st.conn.drop) })
 	}
-	c.enter(s, p, why, spent)
+	c.enter(s, p, st.why, spent)
 	if p.ReadsTables && !s.Traits().Mute {
 		c.audit(s.Conn.Catalog())
 	}

@@ -59,13 +59,17 @@ func TestMetricsOfTwoCaches(t *testing.T) {
 		read(t.Context(), db)
 	}
 	read(freshsql.Bypass(t.Context()), db)
-	testdb.Exec(t, db, "insert into secret values ('secret')")
+	if got := collect(t, reader); !strings.Contains(got, "entries{db=1,tier=hot} 1\n") {
+		t.Errorf("before the write:\n%s", got)
+	}
+	testdb.Exec(t, db, "insert into secret select 'secret'")
 
 	got := collect(t, reader)
 	for _, want := range []string{
 		"queries{db=1,outcome=hit} 2", "queries{db=2,outcome=hit} 0",
 		"queries{db=1,outcome=miss,reason=not_stored} 1", "queries{db=1,outcome=bypass,reason=requested} 1",
-		"invalidations{db=1,cause=write} 1", "entries{db=1,tier=hot} 1", "memory.limit{db=1} 8388608",
+		"invalidations{db=1,cause=write} 1", "memory.limit{db=1} 8388608",
+		"entries{db=1,tier=hot} 0", "memory.usage{db=1,tier=hot} 0", "memory.usage{db=1,tier=front} 0",
 		"watch.failing{db=1,watch=database} 0", "watch.failing{db=2,watch=etl} 1",
 	} {
 		if !strings.Contains(got, want+"\n") {

@@ -169,7 +169,6 @@ func TestInvalidatedResultsMakeRoomFirst(t *testing.T) {
 	}
 }
 
-// The cache remembers past entries by their hash, so it forgets a few at random.
 func TestReclaimedEntriesKeepTheirReason(t *testing.T) {
 	r := rig.New(t, testdb.SQLite(t), "cache_size=1MiB&cache_watch=self&cache_ttl.u=1ns", "create table one as select 1 n")
 	missBoth := func() {
@@ -184,7 +183,7 @@ func TestReclaimedEntriesKeepTheirReason(t *testing.T) {
 		rig.ReadAll(t.Context(), t, r.App, "select ?, zeroblob(100000) from one", i)
 	}
 	missBoth()
-	if by := r.Cache.Stats().MissesByReason; by["expired"] < 6 || by["invalidated"] < 6 || by["expired"] > 24 || by["invalidated"] > 24 {
+	if by := r.Cache.Stats().MissesByReason; by["expired"] != 24 || by["invalidated"] != 24 {
 		t.Errorf("misses: %v", by)
 	}
 }

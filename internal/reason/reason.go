@@ -56,6 +56,9 @@ const (
 // IsMiss tells misses from bypasses.
 func (r Reason) IsMiss() bool { return r < NotARead }
 
+// LacksResult reports whether the only trouble was that no valid result was stored.
+func (r Reason) LacksResult() bool { return NotStored <= r && r <= Evicted }
+
 // IsOfResult reports whether the query ran, and its result could not be stored.
 func (r Reason) IsOfResult() bool { return r >= TooLarge }
 
