@@ -91,13 +91,12 @@ func (c *Cache) missReason(r *Request) reason.Reason {
 		return why
 	}
 	now := c.counters.Tick()
-	m := tiered.Meta{Tick: now - t.age(now), Statement: r.Plan.Hash}
+	e := Entry{Meta: tiered.Meta{Tick: now - t.age(now), Statement: r.Plan.Hash}}
 	if r.MaxAge > 0 {
-		m.Group = aged
+		e.Group = aged
 	}
 	// More room would not have saved an evicted result that has died since.
-	if !c.mayBeValid(r.Plan.Group, &m) {
-		c.blame(r, &m, m.Tick)
+	if c.Judge(r, &e) == reason.Invalidated {
 		return reason.Invalidated
 	}
 	if why == reason.Invalidated {
