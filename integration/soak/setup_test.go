@@ -89,6 +89,9 @@ func (s setup) signalTable() string {
 	if s.watch == "triggers" && strings.HasPrefix(s.driver, "p") {
 		return "freshsql_triggers.freshsql_changes"
 	}
+	if s.watch == "triggers" && s.driver == "mysql" {
+		return "freshsql_writes"
+	}
 	return map[string]string{"etl": "etl_timestamp", "events": "uet", "triggers": "freshsql_log"}[s.watch]
 }
 

@@ -181,7 +181,8 @@ func parseOnce[T any](known *sync.Map, parse func(string, parser.Syntax) *T, tex
 
 // isOurs reports whether freshsql itself keeps the table.
 func isOurs(n Name) bool {
-	return n.Schema == "freshsql_triggers" || n.Name == "freshsql_log" || n.Name == "freshsql_slots" || n.Name == "freshsql_state"
+	return n.Schema == "freshsql_triggers" || n.Name == "freshsql_log" || n.Name == "freshsql_writes" ||
+		n.Name == "freshsql_slots" || n.Name == "freshsql_state"
 }
 
 // isSystem knows the relations that a Definition may leave out.

@@ -95,7 +95,11 @@ func (a Allowance) Run(f func()) bool {
 // up a connection whose statement is cancelled, and with it the session's locks. So
 // the question may finish after the caller has gone, unless the server stays silent.
 func Outlive(ctx context.Context) (_ context.Context, done func()) {
-	const grace = 250 * time.Millisecond
+	return OutliveBy(ctx, 250*time.Millisecond)
+}
+
+// OutliveBy returns a context that ends so long after ctx.
+func OutliveBy(ctx context.Context, grace time.Duration) (_ context.Context, done func()) {
 	if ctx.Done() == nil {
 		return ctx, func() {}
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// Format is the version of all that freshsql installs, but for a RowLog.
+	// Format is the version of all that freshsql installs, but for a RowLog and MySQL's triggers.
 	Format = "1"
 	// FormatMark tells a table that freshsql made from the user's own.
 	FormatMark = "freshsql_format_" + Format
@@ -66,10 +66,19 @@ func (ch Change) Script() string {
 	return script.String()
 }
 
-// Apply makes a change. If it fails, the steps before the failure stay.
+// ApplyStep runs one step of a change.
+type ApplyStep func(ctx context.Context, step []string) error
+
+// An Undoer is an Installer whose DDL no transaction can take back.
+type Undoer interface {
+	// ApplyOrUndo applies the steps. If one fails, it drops what they have made.
+	ApplyOrUndo(ctx context.Context, c Conn, steps [][]string, apply ApplyStep) error
+}
+
+// Apply makes a change. If it fails, the steps before the failure stay, except with an Undoer.
 func (s Signals) Apply(ctx context.Context, c Conn, ch Change) error {
-	for _, step := range ch.Steps {
-		err := s.transact(ctx, c, func() error {
+	apply := func(ctx context.Context, step []string) error {
+		return s.transact(ctx, c, func() error {
 			for _, statement := range step {
 				if err := c.Exec(ctx, statement); err != nil {
 					return err
@@ -77,7 +86,12 @@ func (s Signals) Apply(ctx context.Context, c Conn, ch Change) error {
 			}
 			return nil
 		})
-		if err != nil {
+	}
+	if undoer, ok := s.installer.(Undoer); ok && len(ch.Steps) > 0 {
+		return undoer.ApplyOrUndo(ctx, c, ch.Steps, apply)
+	}
+	for _, step := range ch.Steps {
+		if err := apply(ctx, step); err != nil {
 			return err
 		}
 	}

@@ -89,7 +89,7 @@ func TestSignalsGiveUpBehindALock(t *testing.T) {
 			}
 			return []error{etl, events, triggers}
 		}
-		holder := s.Session(s.Pick("begin; lock table uet, freshsql_triggers.freshsql_changes", "lock tables uet write, freshsql_log write", "begin exclusive"))
+		holder := s.Session(s.Pick("begin; lock table uet, freshsql_triggers.freshsql_changes", "lock tables uet write, freshsql_writes write", "begin exclusive"))
 		for _, err := range read() {
 			s.Fails(err, s.Pick("lock timeout", "Lock wait timeout", "locked"))
 		}

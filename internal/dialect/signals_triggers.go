@@ -24,6 +24,8 @@ type TriggerLog struct {
 	HasParents bool
 	// NamesRows is set, and nothing else, if the log must be read as a RowLog.
 	NamesRows bool
+	// Next, unless it is nil, is a cheaper ReadTriggers that builds on this reading.
+	Next func(context.Context, Conn) (TriggerLog, error)
 }
 
 // ReadTriggers reads the log.
@@ -32,6 +34,14 @@ func (s Signals) ReadTriggers(ctx context.Context, c Conn) (TriggerLog, error) {
 		return TriggerLog{}, errNeedsDialect
 	}
 	return s.installer.ReadTriggers(ctx, c)
+}
+
+// ReadTriggersAfter is ReadTriggers for a caller who has an earlier reading, or a zero one.
+func (s Signals) ReadTriggersAfter(ctx context.Context, c Conn, last TriggerLog) (TriggerLog, error) {
+	if last.Next != nil {
+		return last.Next(ctx, c)
+	}
+	return s.ReadTriggers(ctx, c)
 }
 
 // InstallTriggers applies PlanTriggers, and returns its Skipped.

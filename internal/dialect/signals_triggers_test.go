@@ -55,9 +55,6 @@ func TestTriggersAndSwappedTables(t *testing.T) {
 		}
 		s.Exec("alter table t rename to x", "alter table u rename to t", "alter table x rename to u")
 		seen.Fresh(s, "swapping two covered tables", s.Token("t"))
-		if s.Target.Engine == "mysql" {
-			time.Sleep(1010 * time.Millisecond) // MySQL dates a rename to the second.
-		}
 		s.Exec("alter table t rename to x", "alter table x rename to t")
 		seen.Fresh(s, "renaming away and back", s.Token("t"))
 		s.Exec("drop table t", "create table t (id int)")
@@ -149,7 +146,7 @@ func TestNewerLogFormat(t *testing.T) {
 		ch, err := s.PlanTriggers(s.Ctx, s.Conn, nil)
 		s.OK(err)
 		for _, statement := range slices.Concat(ch.Steps...) {
-			s.Exec(strings.NewReplacer("'format', '2'", "'format', '3'", "'format', 1", "'format', 3", "convert('1'", "convert('3'").Replace(statement))
+			s.Exec(strings.NewReplacer("'format', '2'", "'format', '3'", "'format', 1", "'format', 3", "convert('2'", "convert('3'").Replace(statement))
 		}
 		_, err = s.ReadTriggers(s.Ctx, s.Conn)
 		s.Fails(err, "has format 3")
@@ -158,6 +155,9 @@ func TestNewerLogFormat(t *testing.T) {
 		s.Fails(s.UninstallTriggers(s.Ctx, s.Conn, nil), "has format 3")
 	})
 }
+
+// snapshotIsolation does nothing on MySQL.
+const snapshotIsolation = "set @unused = 0 /*M! , innodb_snapshot_isolation = 1 */"
 
 // One goroutine drives both writers, so a wait for the other would time out.
 func TestTriggersLetWritersPass(t *testing.T) {
@@ -172,7 +172,7 @@ func TestTriggersLetWritersPass(t *testing.T) {
 		for i := range 12 {
 			level := []string{"read committed", "repeatable read", "serializable"}[i%3]
 			for _, conn := range []*sql.Conn{a, b} {
-				run(conn, s.Pick("begin", "set innodb_snapshot_isolation = 1", ""))
+				run(conn, s.Pick("begin", snapshotIsolation, ""))
 				run(conn, "set transaction isolation level "+level)
 				run(conn, s.Pick("select 1", "start transaction with consistent snapshot", ""))
 			}
@@ -201,7 +201,7 @@ func TestTriggersUnderManyWriters(t *testing.T) {
 	dialecttest.EachWithTriggers(t, func(s *dialecttest.Client) {
 		var group sync.WaitGroup
 		for w := range 9 {
-			conn := s.Session(s.Pick("select 1", "set innodb_snapshot_isolation = 1", ""))
+			conn := s.Session(s.Pick("select 1", snapshotIsolation, ""))
 			level := []sql.IsolationLevel{sql.LevelReadCommitted, sql.LevelRepeatableRead, sql.LevelSerializable}[w%3]
 			group.Go(func() {
 				for i := range 40 {
@@ -256,6 +256,9 @@ func TestTriggersNeedNoRights(t *testing.T) {
 		} else {
 			user += "@localhost"
 			s.Exec("create user "+user, "grant select on "+s.Target.Database+".* to "+user, "grant update on t to "+user)
+			if !testdb.IsMariaDB() {
+				s.Exec("grant execute on procedure freshsql_facts to " + user)
+			}
 		}
 		other := dialecttest.NewClient(s.TB, s.Target.As(strings.TrimSuffix(user, "@localhost")))
 		other.Moves("t", "update t set v = 1", "update t set v = 2")

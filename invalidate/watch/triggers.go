@@ -111,7 +111,7 @@ func (w *triggerWatch) Ask(ctx context.Context, c *invalidate.Conn, asked clock.
 	}
 	log, current := w.asOf(snapshot)
 	if !current {
-		log, err = w.Server.Monitor().Signals.ReadTriggers(ctx, c.DB)
+		log, err = w.Server.Monitor().Signals.ReadTriggersAfter(ctx, c.DB, log)
 	}
 	if log.NamesRows {
 		return w.askRows(ctx, c, asked)
@@ -141,12 +141,12 @@ func (w *triggerWatch) glance(ctx context.Context, c *invalidate.Conn) (dialect.
 	return snapshot, nil
 }
 
-// asOf returns the last log if nothing has committed since before it was read.
+// asOf returns the last log, which is current if nothing has committed since before it was read.
 func (w *triggerWatch) asOf(snapshot dialect.Snapshot) (log dialect.TriggerLog, current bool) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	if snapshot == (dialect.Snapshot{}) || snapshot != w.before {
-		return log, false
+		return w.log, false
 	}
 	w.unhelped.Store(0)
 	return w.log, true

@@ -43,11 +43,19 @@ func (m *signals) Query(ctx context.Context, c dialect.Conn, text string) (rows 
 		}
 		return c.Query(ctx, settings+" for "+text)
 	}
-	if verb := len("select "); c.Limit > 0 && len(text) > verb && strings.EqualFold(text[:verb], "select ") {
-		text = "select /*+ max_execution_time(" + c.LimitMillis() + ") */ " + text[verb:]
+	// MySQL's least timeout is a second. Hints spare three round trips.
+	if verb := len("select "); len(text) > verb && strings.EqualFold(text[:verb], "select ") {
+		hints := "set_var(lock_wait_timeout = 1) set_var(sql_select_limit = " + noLimit + ")"
+		if c.Limit > 0 {
+			hints += " max_execution_time(" + c.LimitMillis() + ")"
+		}
+		rest, hinted := strings.CutPrefix(strings.TrimSpace(text[verb:]), "/*+")
+		if !hinted { // the server reads only one list
+			hints += " */"
+		}
+		return c.Query(ctx, "select /*+ "+hints+" "+rest)
 	}
-	// MySQL raises 0 to its minimum of a second.
-	err = withLockWait(ctx, c, "0", func() (err error) {
+	err = withLockWait(ctx, c, "1", func() (err error) {
 		rows, err = c.Query(ctx, text)
 		return err
 	})
@@ -69,15 +77,23 @@ func (*signals) Quote(part parser.Part) string  { return parser.Backquote(part.T
 
 func (m *signals) Columns(ctx context.Context, c dialect.Conn, table string) ([][]string, error) {
 	rows, err := m.Query(ctx, c, "show columns from "+table)
-	if isMissingTable(err) {
+	if isError(err, missingTable) {
 		return nil, nil
 	}
 	return rows, err
 }
 
-// isMissingTable goes by the text, since this package imports no driver.
-func isMissingTable(err error) bool {
-	return err != nil && strings.HasPrefix(err.Error(), "Error 1146")
+// The server's numbers for errors.
+const (
+	tableDenied      = "1142"
+	missingTable     = "1146"
+	missingRoutine   = "1305"
+	untrustedCreator = "1419"
+)
+
+// isError goes by the text, since this package imports no driver.
+func isError(err error, numbers ...string) bool {
+	return err != nil && slices.ContainsFunc(numbers, func(number string) bool { return strings.HasPrefix(err.Error(), "Error "+number) })
 }
 
 // Exact keeps apart names that the column's collation would merge, such as cafe and café.
@@ -100,7 +116,12 @@ func (*signals) Now() string      { return "now(6)" }
 func (*signals) TimeType() string { return "datetime(6)" }
 
 // WithLongWait also locks out other installers. A transaction cannot, since DDL commits it.
-func (*signals) WithLongWait(ctx context.Context, c dialect.Conn, f func() error) (err error) {
+func (*signals) WithLongWait(ctx context.Context, c dialect.Conn, f func() error) error {
+	return withInstallLock(ctx, ctx, c, f)
+}
+
+// withInstallLock waits for the lock as long as ctx lasts. A session may take it again.
+func withInstallLock(ctx, lasting context.Context, c dialect.Conn, f func() error) (err error) {
 	const lock = "left(concat('freshsql ', coalesce(database(), '')), 64)"
 	got, err := c.Value(ctx, "select get_lock("+lock+", 600) limit 1")
 	if err != nil {
@@ -110,7 +131,7 @@ func (*signals) WithLongWait(ctx context.Context, c dialect.Conn, f func() error
 		return errors.New("another freshsql has been changing this database for ten minutes")
 	}
 	defer func() { err = errors.Join(err, c.Exec(context.WithoutCancel(ctx), "do release_lock("+lock+")")) }()
-	return withLockWait(ctx, c, "5", f)
+	return withLockWait(lasting, c, "5", f)
 }
 
 func (*signals) Begin() string { return "start transaction" }

@@ -144,7 +144,7 @@ func (signals) PlanUninstall(ctx context.Context, c dialect.Conn, tables []catal
 		return ch, err
 	}
 	if len(tables) == 0 {
-		s.sets.Drop(&ch)
+		s.sets.Drop(&ch, "")
 		log, err := c.Query(ctx, "select 1"+relationByName, "", "freshsql_log")
 		if len(log) > 0 {
 			ch.Add("drop table if exists main.freshsql_log")
@@ -152,7 +152,7 @@ func (signals) PlanUninstall(ctx context.Context, c dialect.Conn, tables []catal
 		return ch, err
 	}
 	for _, table := range tables {
-		s.sets.Drop(&ch, table.Name)
+		s.sets.Drop(&ch, "", table.Name)
 	}
 	if s.marks["format"] != "" {
 		sweep(&ch)

@@ -21,6 +21,8 @@ type Client struct {
 	Ctx    context.Context
 	Conn   dialect.Conn
 	Pool   *sql.DB
+	// log is the last reading of the triggers' log.
+	log dialect.TriggerLog
 }
 
 // NewClient connects to the target.
@@ -121,9 +123,9 @@ func (s *Client) Install(tables ...string) []string {
 // Token is "" if the table is not covered.
 func (s *Client) Token(table string) string {
 	s.Helper()
-	log, err := s.ReadTriggers(s.Ctx, s.Conn)
+	log, err := s.ReadTriggersAfter(s.Ctx, s.Conn, s.log)
 	s.OK(err)
-	if log.NamesRows {
+	if s.log = log; log.NamesRows {
 		return s.rowToken(table)
 	}
 	for name, token := range log.Tokens {
@@ -182,9 +184,9 @@ func (s *Client) Uncovered(tables ...string) {
 	}
 }
 
-// LogTable is the name of the triggers' log.
+// LogTable is a FROM clause for what the triggers have logged.
 func (s *Client) LogTable() string {
-	return s.Pick("freshsql_triggers.freshsql_changes", "freshsql_log", "freshsql_log")
+	return s.Pick("freshsql_triggers.freshsql_changes", "freshsql_writes where writes > 0", "freshsql_log")
 }
 
 // EachWithTriggers is EachClient with the tables t and u, which have triggers.

@@ -98,15 +98,15 @@ func (sets Sets) Uses(id string) bool {
 	return false
 }
 
-// Drop removes the triggers of the tables, or of all if none is given.
-func (sets Sets) Drop(ch *dialect.Change, tables ...string) {
+// Drop removes the triggers of the tables, or of all if none is given. Their names end in the suffix.
+func (sets Sets) Drop(ch *dialect.Change, suffix string, tables ...string) {
 	if len(tables) == 0 {
 		tables = slices.Sorted(maps.Keys(sets))
 	}
 	for _, table := range tables {
 		var step []string
 		for _, event := range sets[table].events {
-			step = append(step, "drop trigger if exists "+Name(sets[table].ID, event))
+			step = append(step, "drop trigger if exists "+Name(sets[table].ID, event)+suffix)
 		}
 		ch.Add(step...)
 		delete(sets, table)
