@@ -122,7 +122,8 @@ func (s shop) check(t *testing.T, source string, grains map[string]string) {
 	}
 	for _, write := range s.writes {
 		for _, read := range s.reads {
-			if hits(read, 1); !hits(read, 2) && !hits(read, 2) {
+			s.send(t, db, read, 1)
+			if s.send(t, db, read, 2); !hits(read, 2) {
 				t.Fatalf("%s does not hit", read)
 			}
 		}

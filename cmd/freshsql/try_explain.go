@@ -72,4 +72,6 @@ func (p *pools) explain(ctx context.Context, planner *forecast.Planner, t *trial
 	return nil
 }
 
-func isUnnamedSetting(use parser.StateUse) bool { return use.Op == parser.ReadsSetting && use.Name == "" }
+func isUnnamedSetting(use parser.StateUse) bool {
+	return use.Op == parser.ReadsSetting && use.Name == ""
+}
