@@ -210,6 +210,18 @@ func TestTryForecastsFromOtherFiles(t *testing.T) {
 	}, "pq", "mysql", "sqlite")
 }
 
+func TestTryForecastsWhatTheBinaryLogCannotCount(t *testing.T) {
+	target, s := testdb.MySQL(t), newShop("mysql")
+	// Each changes one row, so that no audit drops results by the clock.
+	s.writes = []string{s.writes[0], "replace /*replace*/ into notes values ($1, 'a')"}
+	testdb.Exec(t, target.Open(t), s.schema...)
+	script := s.spell(strings.Join(slices.Concat(s.reads, s.writes), ";\n"))
+	grains := forecastOf(tryJSON(t, target.With(""), tempFile(t, "shop.sql", script)))
+	if s.check(t, target.With(""), grains); grains["replace name"] != "everything" {
+		t.Errorf("the forecast is %v", grains)
+	}
+}
+
 func TestTryAllowsForTheConstantsThatAnExportLacks(t *testing.T) {
 	target := testdb.Postgres(t)
 	testdb.Exec(t, target.Open(t), newShop("postgres").schema...)

@@ -12,17 +12,18 @@ import (
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/footprint"
 	"github.com/freshsql/freshsql/internal/session"
+	"github.com/freshsql/freshsql/invalidate"
 	"github.com/freshsql/freshsql/invalidate/watch"
-	"github.com/freshsql/freshsql/parser"
 )
 
 // A Planner looks at statements as one session would.
 type Planner struct {
-	session *session.Session
-	logged  logged
+	session       *session.Session
+	logged        logged
+	countsCommits bool
 }
 
-// NewPlanner asks the database what its triggers log, if the session watches those.
+// NewPlanner asks the database what the session's watches will be able to tell.
 func NewPlanner(ctx context.Context, s *session.Session) (*Planner, error) {
 	if s.Refresh(ctx); s.Conn.Server == nil {
 		return nil, errors.New("cannot read the session's settings")
@@ -31,7 +32,15 @@ func NewPlanner(ctx context.Context, s *session.Session) (*Planner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the triggers' log: %w", err)
 	}
-	return &Planner{s, logged}, nil
+	counts, err := countsCommits(ctx, s)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the binary log's settings: %w", err)
+	}
+	return &Planner{s, logged, counts}, nil
+}
+
+func watches(s *session.Session, name string) bool {
+	return slices.ContainsFunc(s.Conn.Server.Monitor().Watches, func(k invalidate.Kind) bool { return k.Cause.Name == name })
 }
 
 // parts holds what a statement touches in each of its tables.
@@ -99,18 +108,11 @@ func (pl *Planner) Write(text string) *Write {
 		return nil
 	}
 	w := &Write{parts: partsOf(b.Analyze(text).Writes, p.Template)}
-	w.logged = pl.logged.of(w.parts)
+	w.logged, w.uncounted = pl.logged.of(w.parts), pl.uncounted(p.Plan, text, b.Options.Syntax)
 	for _, d := range p.Template.Describe(nil) {
 		if d.Fallback != "" {
 			w.widened = cmp.Or(w.widened, d.Table.Name+": "+d.Fallback)
 		}
-	}
-	switch {
-	case b.Options.Syntax.Dialect != parser.Postgres:
-	case p.IDs.Catches:
-		w.uncounted = "the database watch cannot count the writes of an EXCEPTION block"
-	case !p.IDs.Reported && !p.IDs.Enclosable && parser.Parse(text, b.Options.Syntax).Verb != "lock": // that needs a transaction
-		w.uncounted = "the database watch cannot count its commit outside a transaction"
 	}
 	if len(w.parts) == 0 && w.uncounted == "" {
 		return nil

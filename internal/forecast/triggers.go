@@ -3,13 +3,11 @@ package forecast
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/freshsql/freshsql/internal/catalog"
 	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/footprint"
 	"github.com/freshsql/freshsql/internal/session"
-	"github.com/freshsql/freshsql/invalidate"
 	"github.com/freshsql/freshsql/invalidate/watch"
 )
 
@@ -18,10 +16,10 @@ import (
 type logged map[catalog.Name]dialect.LoggedTable
 
 func readLogged(ctx context.Context, s *session.Session) (logged, error) {
-	m := s.Conn.Server.Monitor()
-	if !slices.ContainsFunc(m.Watches, func(k invalidate.Kind) bool { return k.Cause.Name == watch.Triggers }) {
+	if !watches(s, watch.Triggers) {
 		return nil, nil
 	}
+	m := s.Conn.Server.Monitor()
 	log, err := m.Signals.ReadTriggers(ctx, s.Conn.DB)
 	switch {
 	case errors.Is(err, dialect.ErrNoTriggers):
