@@ -24,6 +24,9 @@ func (d ownDriver) Connect(context.Context) (driver.Conn, error) { return d.driv
 func (d ownDriver) Driver() driver.Driver                        { return d.driver }
 
 func TestSQLiteFunctionsOfTheApplication(t *testing.T) {
+	if !testdb.IsModernc() {
+		t.Skip("registers functions with modernc's driver")
+	}
 	target := testdb.SQLite(t)
 	own := &sqlite.Driver{}
 	var calls atomic.Int64

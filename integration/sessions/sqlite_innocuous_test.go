@@ -46,6 +46,9 @@ func (d innocuousDriver) Connect(ctx context.Context) (driver.Conn, error) {
 }
 
 func TestSQLiteInnocuousFunctionsOfTheApplication(t *testing.T) {
+	if !testdb.IsModernc() {
+		t.Skip("registers functions with modernc's driver")
+	}
 	target := testdb.SQLite(t)
 	rig.New(t, target, "")
 	r := rig.Open(t, target, "", func(driver.Connector, *freshsql.Config) driver.Connector {

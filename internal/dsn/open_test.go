@@ -76,8 +76,8 @@ func TestChoose(t *testing.T) {
 func TestOpenReachesRealDatabases(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, target testdb.Target) {
 		name := ""
-		if target.Name == "pgx" {
-			name = "pgx"
+		if target.Driver == "pgx" || target.Driver == "sqlite3" { // the second of two that are registered
+			name = target.Driver
 		}
 		connector, got, err := Open(name, target.DSN)
 		if err != nil || got != target.Driver {

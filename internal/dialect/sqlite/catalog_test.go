@@ -28,7 +28,8 @@ func TestSQLiteCatalog(t *testing.T) {
 func TestSQLiteSchemaGivesUpOnALock(t *testing.T) {
 	target := testdb.SQLite(t)
 	// Only without a write-ahead log does a writer block readers. An hour would outlast the test.
-	target.DSN = strings.NewReplacer("(wal)", "(delete)", "(10000)", "(3600000)").Replace(target.DSN)
+	target.DSN = strings.NewReplacer(testdb.Pragma("journal_mode", "wal"), testdb.Pragma("journal_mode", "delete"),
+		testdb.Pragma("busy_timeout", "10000"), testdb.Pragma("busy_timeout", "3600000")).Replace(target.DSN)
 	in := dialecttest.Inspect(t, target, "create table t (n)")
 	locker := dialecttest.Inspect(t, target, "begin exclusive")
 	if _, err := dialecttest.ReadSchema(in, in.Dialect().Fingerprint); err == nil {
