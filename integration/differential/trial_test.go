@@ -128,7 +128,9 @@ func (tr *trial) open(watch string) {
 	tr.check(err)
 	tr.t.Cleanup(func() { _ = tr.writer.Close() })
 	setting := tr.form("select 1", "p|set time zone 'Pacific/Kiritimati'", "p|set datestyle = 'ISO, DMY'",
-		"m|set time_zone = '-05:00'", "m|set sql_mode = 'SIMULTANEOUS_ASSIGNMENT,TIME_ROUND_FRACTIONAL'", "m|set sql_mode = 'EMPTY_STRING_IS_NULL,NO_BACKSLASH_ESCAPES'")
+		"m|set time_zone = '-05:00'",
+		"m|set sql_mode = "+testdb.MariaDBOr("'SIMULTANEOUS_ASSIGNMENT,TIME_ROUND_FRACTIONAL'", "'TIME_TRUNCATE_FRACTIONAL'"),
+		"m|set sql_mode = "+testdb.MariaDBOr("'EMPTY_STRING_IS_NULL,NO_BACKSLASH_ESCAPES'", "'TRADITIONAL,NO_BACKSLASH_ESCAPES'"))
 	testdb.Exec(tr.t, tr.writer, setting)
 	tr.setup = append(tr.setup, "-- watch "+watch, "-- the writer has run: "+setting)
 }
