@@ -3,6 +3,7 @@ package servers
 import (
 	"context"
 	"database/sql/driver"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -124,9 +125,10 @@ func TestMySQLTimeTakesTodaysDate(t *testing.T) {
 			t.Errorf("the day matters to: %s", query)
 		}
 	})
+	// MariaDB formats a TIME with a date of zeros, and MySQL compares these two without today's.
+	onlyOnTheOther := regexp.MustCompile(testdb.MariaDBOr(`date_format`, `case opens when|\) <= opens`))
 	eachQuery(moving, func(query string) {
-		// MariaDB, unlike MySQL, formats a TIME with a date of zeros.
-		if !moves(query) && !strings.Contains(query, "date_format") {
+		if !moves(query) && !onlyOnTheOther.MatchString(query) {
 			t.Errorf("the day does not matter to: %s", query)
 		}
 	})

@@ -41,6 +41,9 @@ func (s sessionSettings) hasDefaults() bool {
 	return s.selectLimit == noLimit && s.charset == "utf8mb4" && s.quotes == "1" && usualModes.MatchString(s.mode)
 }
 
+// leastLockWait is 0 seconds on MariaDB. MySQL's minimum is 1, and under STRICT_ALL_TABLES it refuses less.
+const leastLockWait = "0 /*!50700 + 1 */"
+
 // withDefaults runs f with each of these settings at a harmless value.
 func (s sessionSettings) withDefaults(ctx context.Context, c dialect.Conn, f func() error) error {
 	// MariaDB warns of each broken view, which must not crowd out what queryComplete looks for.
@@ -50,9 +53,8 @@ func (s sessionSettings) withDefaults(ctx context.Context, c dialect.Conn, f fun
 	if s.charset != "" {
 		charset = "'" + s.charset + "'"
 	}
-	// The mode is 0 because '' is NULL under EMPTY_STRING_IS_NULL. MySQL raises a
-	// timeout of 0 to its minimum of a second.
-	return c.Between(ctx, fmt.Sprintf(set, "0", noLimit, "utf8mb4", "1", "0", "65535"),
+	// The mode is 0 because '' is NULL under EMPTY_STRING_IS_NULL.
+	return c.Between(ctx, fmt.Sprintf(set, "0", noLimit, "utf8mb4", "1", leastLockWait, "65535"),
 		fmt.Sprintf(set, "'"+s.mode+"'", s.selectLimit, charset, s.quotes, s.lockWait, s.maxErrors), f)
 }
 

@@ -127,7 +127,7 @@ func TestMySQLHidesACascadeThroughAnotherDatabase(t *testing.T) {
 func TestMySQLSchemaIsTheSameUnderAnySettings(t *testing.T) {
 	target := testdb.MySQL(t)
 	plain := dialecttest.Inspect(t, target, dialecttest.MySQLSample...)
-	mode := "ANSI,NO_BACKSLASH_ESCAPES"
+	mode := "ANSI,TRADITIONAL,NO_BACKSLASH_ESCAPES"
 	if testdb.IsMariaDB() {
 		mode += ",ORACLE,EMPTY_STRING_IS_NULL"
 	}

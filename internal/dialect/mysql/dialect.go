@@ -63,6 +63,5 @@ func WithLockTimeout(ctx context.Context, c dialect.Conn, f func() error) error 
 	if err != nil {
 		return err
 	}
-	// MySQL raises 0 to its minimum of a second.
-	return c.Between(ctx, "set session lock_wait_timeout = 0", "set session lock_wait_timeout = "+old, f)
+	return c.Between(ctx, "set session lock_wait_timeout = "+leastLockWait, "set session lock_wait_timeout = "+old, f)
 }
