@@ -81,6 +81,7 @@ func logSparesOwnWrites(t *testing.T, target testdb.Target, counts bool) {
 	r.Warm(sumT)
 	r.Until("a result outlives an audit", func() bool {
 		r.Warm(sumT)
+		time.Sleep(110 * time.Millisecond) // InnoDB keeps its list of transactions for so long
 		if counts {
 			r.Exec(app, "update u set w = w + 1")
 		}
@@ -160,11 +161,12 @@ func logAuditsUnloggedWrites(t *testing.T, target testdb.Target, _ bool) {
 		r.Exec(admin, "set sql_log_bin = 0")
 		for _, step := range []string{"update t set v = v + 1 where id = 1", "begin", "update t set v = v + 1", "commit", "truncate t", "insert into t values (1, 1)"} {
 			r.Warm(sumT)
+			time.Sleep(110 * time.Millisecond) // InnoDB keeps its list of transactions for so long
+			number(r, admin, "select count(*) from information_schema.innodb_trx")
 			r.Exec(admin, step)
 			if strings.HasPrefix(step, "update t set v = v + 1 where") {
 				r.Exec(r.App, "update u set w = w + 1")
 			}
-			time.Sleep(110 * time.Millisecond) // InnoDB keeps its list of transactions for so long
 			skip(5 * time.Second)
 			r.Fresh(sumT)
 		}
@@ -190,6 +192,8 @@ func logNeedsARight(t *testing.T, target testdb.Target, _ bool) {
 	if message := refusal(t, target.As(user)); !strings.Contains(message, "REPLICATION CLIENT") {
 		t.Error(message)
 	}
+	// This session cannot list the settings, which is no reason to refuse it.
+	rig.New(t, target, "sql_select_limit=1").Fresh(sumT)
 }
 
 // The log comes back to the very same position.

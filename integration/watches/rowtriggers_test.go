@@ -465,21 +465,23 @@ func TestATableCanGainAForeignHeir(t *testing.T) {
 	const alone = "do $$begin execute (select format('create foreign table heir (%s)', string_agg(attname || ' ' || format_type(atttypid, atttypmod) || " +
 		"case when attnotnull then ' not null' else '' end, ', ')) from pg_attribute where attrelid = 't'::regclass and attnum > 0) || $x$" + far + "$x$; end$$"
 	for name, steps := range map[string][]string{
-		"new":         {"create foreign table heir () inherits (t)" + far},
+		"new": {"create foreign table heir () inherits (t)" + far},
+		"after a deferred check": {"alter table t add unique (v) deferrable initially deferred", "begin", "update t set v = 30 - v",
+			"create foreign table heir () inherits (t)" + far, "commit"},
 		"adopted":     {alone, "alter foreign table heir inherit t"},
 		"with others": {"create table middle (like t)", "create foreign table heir () inherits (middle)" + far, "alter table middle inherit t"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			target := testdb.Postgres(t)
-			r := newLoggedRig(t, target)
+			r := newLoggedRig(t, target, foreignServer(target)...)
 			r.Warm(first)
-			r.Exec(r.Out, foreignServer(target)...)
-			r.Exec(r.Out, steps...)
+			r.Exec(r.Pin(r.Out), steps...)
 			r.Fresh(first)
-			r.Exec(r.Out, "update t set v = 0")
+			r.Exec(r.Out, "update t set v = id")
 			r.Fresh(first)
 			r.Exec(r.Out, "delete from t")
 			r.Fresh(first)
+			r.Exec(r.Out, "alter schema freshsql_triggers rename to old", "alter table u add more int")
 		})
 	}
 }

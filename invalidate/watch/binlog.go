@@ -123,17 +123,21 @@ func (r *logRun) auditIsDue(now clock.Time, dropped bool) bool {
 	return r.audited.asked == 0 || now-r.audited.asked > auditInterval
 }
 
-// judgeAudit drops everything unless each row that was written is the one that an own
-// commit must have. Rows count when they are written, so the commit of earlier ones shows only in Redo.
+// explains reports whether each row that was written since is the one that an own commit
+// must have. Rows count when they are written, so the commit of earlier ones shows only in
+// Redo, or comes just after that was read.
+func (last audit) explains(now dialect.Activity, ownCommits uint64) bool {
+	own := ownCommits - min(ownCommits, last.own)
+	return last.asked != 0 && now.Writes == last.Writes+own && (!last.Pending || now.Pending && now.Redo == last.Redo)
+}
+
 func (r *logRun) judgeAudit(now audit, ownCommits uint64) {
 	r.auditMu.Lock()
 	defer r.auditMu.Unlock()
-	last := r.audited
-	if now.asked < last.asked {
+	if now.asked < r.audited.asked {
 		return
 	}
-	own := ownCommits - min(ownCommits, last.own)
-	if last.asked == 0 || now.Writes != last.Writes+own || last.Pending && now.Redo != last.Redo {
+	if !r.audited.explains(now.Activity, ownCommits) {
 		r.DropAllInDoubt()
 	}
 	r.Server.Suspect() // DDL and grants can be unlogged too

@@ -1,7 +1,9 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -56,6 +58,9 @@ const selectSettings = `show global variables where variable_name in ('version',
 	'wsrep_provider', 'innodb_read_only', 'aurora_version')`
 
 func (database) CommitLog(ctx context.Context, c dialect.Conn) (dialect.CommitLog, error) {
+	if cut, err := c.Value(ctx, "select @@sql_select_limit < 100 limit 1"); err != nil || cut != "0" {
+		return nil, cmp.Or(err, errors.New("sql_select_limit is too low to list the server's settings"))
+	}
 	settings, err := readNamed(ctx, c, selectSettings)
 	if err != nil {
 		return nil, err
@@ -153,7 +158,7 @@ func (l *binlog) checkFilters(ctx context.Context, c dialect.Conn) error {
 }
 
 // lacksRight reports whether the server refused a statement for lack of a global privilege.
-func lacksRight(err error) bool { return err != nil && strings.Contains(err.Error(), "1227") }
+func lacksRight(err error) bool { return err != nil && strings.Contains(err.Error(), "Error 1227") }
 
 // readNamed returns the values that a SHOW statement lists, by their names in lower case.
 func readNamed(ctx context.Context, c dialect.Conn, show string) (map[string]string, error) {

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"crypto/rand"
 
 	"github.com/freshsql/freshsql/internal/dialect"
 )
@@ -10,9 +11,6 @@ import (
 const selectActivity = `show global status where variable_name in ('Com_reset', 'Com_truncate', 'Com_rename_table', 'Com_alter_table',
 	'Innodb_rows_inserted', 'Innodb_rows_updated', 'Innodb_rows_deleted', 'Innodb_redo_log_current_lsn',
 	'Handler_write', 'Handler_update', 'Handler_delete', 'Innodb_lsn_current')`
-
-// A row may be counted before its transaction shows as having modified it, but after its table is locked.
-const selectPending = `select 1 from information_schema.innodb_trx where trx_rows_modified > 0 or trx_tables_locked > 0 limit 1`
 
 func (l *binlog) Activity(ctx context.Context, c dialect.Conn) (a dialect.Activity, _ error) {
 	status, err := readNamed(ctx, c, selectActivity)
@@ -32,14 +30,26 @@ func (l *binlog) Activity(ctx context.Context, c dialect.Conn) (a dialect.Activi
 	for _, n := range numbers {
 		a.Writes += n
 	}
-	if a.Pending = l.blind.Load(); a.Pending {
-		return a, nil
+	a.Pending, err = l.mayBePending(ctx, c)
+	return a, err
+}
+
+// mayBePending believes InnoDB's list of transactions only if that has this very question:
+// the list is made anew only when nobody has read it for 100 ms. A row may be counted
+// before its transaction shows as having modified it, but after its table is locked.
+func (l *binlog) mayBePending(ctx context.Context, c dialect.Conn) (bool, error) {
+	if l.blind.Load() {
+		return true, nil
 	}
-	open, err := c.Query(ctx, selectPending)
+	var none string
+	err := c.Between(ctx, "start transaction with consistent snapshot", "commit", func() (err error) {
+		none, err = c.Value(ctx, "select max(instr(trx_query, '"+rand.Text()+`')) > 0 and max(trx_rows_modified + trx_tables_locked) = 0
+			from information_schema.innodb_trx limit 1`)
+		return err
+	})
 	if lacksRight(err) {
 		l.blind.Store(true)
-		err = nil
+		return true, nil
 	}
-	a.Pending = len(open) > 0 || l.blind.Load()
-	return a, err
+	return none != "1", err
 }

@@ -101,7 +101,7 @@ func (s *installation) readLog(ctx context.Context, c dialect.Conn) error {
 		(select string_agg(p.proname, ' ' order by p.proname) `+functions+` and starts_with(p.proname, '`+rowFunctionPrefix+`')),
 		(select string_agg(c.relname, ' ') from pg_catalog.pg_class c, pg_catalog.pg_namespace n
 			where n.oid = c.relnamespace and n.nspname = 'freshsql_triggers'),
-		`+isSuperuser+` and not `+hasGuard+`
+		`+lacksGuard+`
 		from (select) one left join (select p.proowner::regrole::text, pg_has_role(p.proowner, 'usage') and has_schema_privilege(n.oid, 'create') `+
 		functions+` and p.proname = 'freshsql_count') log on true`)
 	if err != nil {

@@ -2,12 +2,14 @@ package postgres
 
 // A write through a parent fails if its triggers have transition tables and it reaches a
 // foreign table. So a table logs rows only if it cannot gain a foreign heir unnoticed.
-// The guard is an event trigger that notices, which only a superuser can make.
+// The guard is an event trigger that takes those triggers off the new parent. Only a superuser
+// can make, restore or own one, so it is left out unless there is a wrapper, of which the same is true.
 const (
 	guardFunction = "freshsql_triggers.freshsql_guard()"
 
 	hasGuard    = `exists (select from pg_catalog.pg_event_trigger where evtname = 'freshsql_guard' and evtenabled = 'A')`
 	isSuperuser = `(select rolsuper from pg_catalog.pg_roles where rolname = current_user)`
+	lacksGuard  = isSuperuser + ` and exists (select from pg_catalog.pg_foreign_data_wrapper) and not ` + hasGuard
 
 	// canTrack holds if the table c may have transition tables. A unique index keeps foreign
 	// partitions out. Citus and TimescaleDB restrict them on the tables that they manage.
@@ -31,14 +33,11 @@ begin
       select ftrelid from pg_foreign_table
       union select inhparent from pg_inherits, above where inhrelid = id)
     select distinct t.tgrelid from above, pg_trigger t, pg_proc p
-    where t.tgrelid = id and p.oid = t.tgfoid and p.pronamespace = 'freshsql_triggers'::regnamespace
+    where t.tgrelid = id and p.oid = t.tgfoid and p.pronamespace = to_regnamespace('freshsql_triggers')
       and starts_with(p.proname, '` + rowFunctionPrefix + `') and t.tgname in ('freshsql_insert', 'freshsql_update', 'freshsql_delete')
   loop
     execute format('drop trigger if exists freshsql_insert on %1$s; drop trigger if exists freshsql_update on %1$s;
-      drop trigger if exists freshsql_delete on %1$s; drop trigger if exists freshsql_count on %1$s;
-      create trigger freshsql_count after insert or update or delete or truncate on %1$s
-        for each statement execute function freshsql_triggers.freshsql_count();
-      alter table %1$s enable always trigger freshsql_count', parent);
+      drop trigger if exists freshsql_delete on %1$s', parent);
   end loop;
 end $$`,
 	"revoke all on function " + guardFunction + " from public",
