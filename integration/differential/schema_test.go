@@ -29,7 +29,7 @@ type schema struct {
 }
 
 func newSchema(tr *trial) *schema {
-	f := pick(tr.dice, families[tr.target.Engine]...)
+	f := pick(tr.dice, tr.families()...)
 	a, b := relation{"a", "a", "x"}, relation{"b", "b", "y"}
 	s := &schema{trial: tr, keys: slices.Concat(f.values[:plainValues], some(tr.dice, 4, f.values)), relations: slices.Repeat([]relation{a, a, b}, 7)}
 	s.createTable(a, pick(tr.dice, f.types...))

@@ -12,7 +12,7 @@ import (
 func TestSpellings(t *testing.T) {
 	eachCase(t, 1, func(tr *trial) {
 		var columns []family
-		for _, f := range families[tr.target.Engine] {
+		for _, f := range tr.families() {
 			for _, name := range f.types {
 				columns = append(columns, family{[]string{name}, f.values})
 			}

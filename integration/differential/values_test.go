@@ -83,6 +83,17 @@ var families = map[string][]family{
 	},
 }
 
+// families returns those of the trial's server.
+func (tr *trial) families() []family {
+	all := slices.Clone(families[tr.target.Engine])
+	if tr.target.Engine == "postgres" && testdb.PostgresVersion(tr.t) < 15 { // which has no negative scale
+		for i := range all {
+			all[i].types = slices.DeleteFunc(slices.Clone(all[i].types), func(name string) bool { return name == "numeric(9,-1)" })
+		}
+	}
+	return all
+}
+
 // postgresTypes makes the types that PostgreSQL's families need.
 var postgresTypes = []string{
 	"create schema types",

@@ -143,7 +143,7 @@ func TestCases(t *testing.T) {
 			}
 			text, returned, _ := strings.Cut(text, " => ")
 			text, args, _ := strings.Cut(text, " <- ")
-			if args == "" {
+			if args == "" && (!strings.HasPrefix(text, "merge ") || testdb.PostgresVersion(t) >= 15) {
 				if _, err := db.Exec("explain " + text); err != nil {
 					t.Errorf("%s: %v", line, err)
 				}

@@ -19,7 +19,7 @@ func TestPostgresFingerprint(t *testing.T) {
 		"alter table n rename to n3; alter table n2 rename to n; alter table n3 rename to n2", "drop table n2",
 		"alter table n set unlogged", `alter schema "Other" rename to other`, "alter sequence t_id_seq rename to s",
 		"alter table heir no inherit t", "alter table p detach partition p1",
-		"create or replace view v as select v from t where v > 0", "alter view v set (security_invoker)",
+		"create or replace view v as select v from t where v > 0", "alter view v set (security_barrier)",
 		"create or replace function pure(n int) returns int immutable language sql as 'select n + 0'",
 		"alter function note stable", "alter function note rename to noted", "drop aggregate total(int)",
 		"alter table t enable trigger off", "drop trigger off on t", "alter table ruled disable rule copy",
@@ -51,7 +51,7 @@ func TestPostgresFingerprintIgnoresWritesAndTemporaryObjects(t *testing.T) {
 		"begin; create table gone (n int); rollback",
 		"create temp table mine (id serial primary key, s text check (s <> ''))", "create temp table kin () inherits (t)",
 		"create temp view seen as select * from t", "create trigger g before insert on mine execute function fire()",
-		"create policy all_rows on mine using (true)", "create function pg_temp.f() returns int return 1",
+		"create policy all_rows on mine using (true)", "create function pg_temp.f() returns int language sql as 'select 1'",
 		"create type pg_temp.e as enum ('a')", "create type pg_temp.c as (a int)",
 		"create domain pg_temp.d as int check (value > 0)", "discard temp",
 	)
