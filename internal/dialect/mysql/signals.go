@@ -138,9 +138,9 @@ func (*signals) Begin() string { return "start transaction" }
 
 func (*signals) Find(ctx context.Context, c dialect.Conn, name catalog.Name) ([][]string, error) {
 	return c.Query(ctx, `select table_schema, table_name from information_schema.tables
-		where cast(lower(table_schema) as binary) = cast(lower(convert(if(? = '', database(), ?) using utf8)) as binary)
+		where cast(lower(table_schema) as binary) = cast(lower(convert(if(length(?) > 0, ?, database()) using utf8)) as binary)
 		and cast(lower(table_name) as binary) = cast(lower(convert(? using utf8)) as binary)
-		and (? <> '' or cast(table_schema as binary) = cast(database() as binary))
+		and (length(?) > 0 or cast(table_schema as binary) = cast(database() as binary))
 		order by 1, 2 limit 100`, name.Schema, name.Schema, name.Name, name.Schema)
 }
 

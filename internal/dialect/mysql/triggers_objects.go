@@ -38,7 +38,7 @@ const (
   primary key (slot, id)
 ) engine = InnoDB as
 ` + octalDigits + `
-select a.n * 64 + b.n * 8 + c.n slot, '' id, 0 writes, '2000-01-01' written from d a, d b, d c`
+select a.n * 64 + b.n * 8 + c.n slot, x'00' id, 0 writes, '2000-01-01' written from d a, d b, d c`
 
 	createView = "create or replace sql security definer view freshsql_state as\n"
 )

@@ -198,13 +198,14 @@ func TestMySQLTriggersOnAnyName(t *testing.T) {
 		admin.Exec("create database `" + target.Database + "`")
 		admin.Cleanup(func() { admin.Exec("drop database `" + target.Database + "`") })
 		s := dialecttest.NewClient(t, target)
+		s.OK(s.Conn.Exec(s.Ctx, "set sql_mode = 'ANSI,TRADITIONAL' /*M! , sql_mode = 'ANSI,TRADITIONAL,EMPTY_STRING_IS_NULL' */"))
 		tables := []string{"order-line", "café", "cafè", "Order Lines", "a`b", "заказ", "注文", "a/b#p#c", "a@002db", "con", "ａⓐ", strings.Repeat("long-", 12) + "name"}
 		quote := func(table string) string { return "`" + strings.ReplaceAll(table, "`", "``") + "`" }
 		for _, table := range tables {
 			s.Exec("create table " + quote(table) + " (n int)")
 		}
 		s.Exec("alter table `café` partition by hash (n) partitions 2")
-		if skipped := s.Install(dialect.AllTables.Name); skipped != nil {
+		if skipped := s.Install(append(tables, dialect.AllTables.Name)...); skipped != nil {
 			s.Fatal(skipped)
 		}
 		for _, table := range tables {
