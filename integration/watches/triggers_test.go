@@ -150,7 +150,8 @@ func TestTriggersSkipMyISAM(t *testing.T) {
 	r.Exec(r.Out, "alter table t engine = MyISAM")
 	job := r.Pin(r.Out)
 	r.Fresh(sumT)
-	r.Exec(job, "begin", loadT, "rollback")
+	// With GTIDs, MySQL would refuse to log a write to two engines.
+	r.Exec(job, "set sql_log_bin = 0", "begin", loadT, "rollback")
 	r.Miss(sumT)
 }
 

@@ -90,6 +90,27 @@ func BenchmarkTriggerQuestion(b *testing.B) {
 	})
 }
 
+// BenchmarkMySQLTriggerProfile times the parts that MySQL's triggers and their question cannot do without.
+func BenchmarkMySQLTriggerProfile(b *testing.B) {
+	s := dialecttest.NewClient(b, testdb.MySQL(b))
+	numbers(s)
+	s.Exec("create table counts (id int primary key, n bigint)", "create procedure nothing() begin end")
+	update := func(table string) func() {
+		s.Exec("create table "+table+" (id int primary key, v int)", "insert into "+table+" select n, 0 from numbers")
+		return func() { s.OK(s.Conn.Exec(s.Ctx, "update "+table+" set v = v + 1")) }
+	}
+	bare := update("bare")
+	for _, part := range [][2]string{{"calling", "call nothing()"}, {"counting", "insert into counts values (1, 1) on duplicate key update n = n + 1"}} {
+		triggered := update(part[0])
+		s.Exec(fmt.Sprintf("create trigger %s after update on %[1]s for each row %s", part[0], part[1]))
+		versus(b, part[0], bare, triggered)
+	}
+	versus(b, "status", func() { ping(s) }, func() {
+		_, err := s.Conn.Query(s.Ctx, "show global status where variable_name = 'Com_truncate'")
+		s.OK(err)
+	})
+}
+
 func BenchmarkEventQuestion(b *testing.B) {
 	eachBenchClient(b, func(b *testing.B, s *dialecttest.Client) {
 		numbers(s)

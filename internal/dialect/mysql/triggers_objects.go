@@ -13,8 +13,8 @@ import (
 // rows. A writer first takes a slot that nobody else has, and only then touches the
 // log, by its whole key. So it waits for no row.
 //
-// Undoing an insert, as a failed statement does, leaves a lock on the gap where the
-// row was. So the first 512 slots begin with a row of no table, which keeps their gaps apart.
+// When a statement fails, MySQL keeps a lock on the gap of each row that it had inserted.
+// So the first 512 slots begin with a row of no table, which keeps their gaps apart.
 //
 // Every row is counted, since a trigger cannot tell that its transaction has been
 // counted before. The statement's time would do, but for SET TIMESTAMP and savepoints.

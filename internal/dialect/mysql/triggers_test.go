@@ -56,6 +56,7 @@ func TestMySQLWritersNeverWait(t *testing.T) {
 			if format == "statement" {
 				levels = levels[:2] // InnoDB refuses the others
 			}
+			s.Exec("insert into t values (20, 0), (30, 0)")
 			var writers [3]*sql.Conn
 			for i := range writers {
 				writers[i] = s.Session("set innodb_lock_wait_timeout = 1, binlog_format = " + format)
@@ -63,7 +64,10 @@ func TestMySQLWritersNeverWait(t *testing.T) {
 			seen := dialecttest.History{}
 			for _, level := range levels {
 				for i, writer := range writers {
-					testdb.Exec(s, writer, "set transaction isolation level "+level, "begin", "savepoint a", bump("t", i+1), bump("u", i+1), "rollback to a")
+					testdb.Exec(s, writer, "set transaction isolation level "+level, "begin")
+					// The second row is a duplicate. Each writer has a gap of t to itself.
+					_, err := writer.ExecContext(s.Ctx, fmt.Sprintf("insert into t values (%d, 0), (%d, 0)", 10*i+11, i+1))
+					s.Fails(err, "Duplicate entry")
 				}
 				for _, table := range []string{"u", "t"} {
 					for i, writer := range writers {
