@@ -153,7 +153,7 @@ func etlApp(t *testing.T, target testdb.Target) (a *app, s *spy, bare *sql.DB) {
 	return a, s, bare
 }
 
-func asksETL(st statement) bool { return strings.Contains(st.text, "select etl_timestamp") }
+func asksETL(st statement) bool { return strings.Contains(st.text, " etl_timestamp from") }
 
 func TestSlowETLQueryCostsNoDeadline(t *testing.T) {
 	t.Parallel()
