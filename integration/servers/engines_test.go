@@ -104,8 +104,9 @@ func TestMySQLArgumentsEitherWay(t *testing.T) {
 	}
 }
 
-func TestMySQLNeedsAWatch(t *testing.T) {
-	err := rig.New(t, testdb.MySQL(t), "").App.Ping()
+func TestMySQLWithoutABinaryLogNeedsAWatch(t *testing.T) {
+	t.Parallel()
+	err := rig.New(t, testdb.StartMySQL(t, "--skip-log-bin").NewDatabase(t, "mysql"), "").App.Ping()
 	for _, choice := range []string{"self", "triggers", "etl", "events"} {
 		if err == nil || !strings.Contains(err.Error(), "cache_watch="+choice) {
 			t.Errorf("%v does not offer %s", err, choice)

@@ -24,7 +24,7 @@ func TestNewConnKnowsDriversButNotTheirWrappers(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer conn.Close()
-		want := Driver{Known: true, PQ: target.Name == "pq", PGX: target.Name == "pgx"}
+		want := Driver{Known: true, PQ: target.Name == "pq", PGX: target.Name == "pgx", CountsChanged: target.Name == "mysql"}
 		if target.Engine == "postgres" {
 			if want.PID, err = NewConn(conn).Value(t.Context(), "select pg_backend_pid()"); err != nil {
 				t.Fatal(err)

@@ -53,7 +53,9 @@ func newMySQL(options ...string) (*Server, error) {
 		common = append(common, "--debug-no-sync", "--innodb-log-file-size=16M", "--aria-pagecache-buffer-size=8M")
 		installing = []string{"--auth-root-authentication-method=normal", "--skip-test-db"}
 	} else {
-		common, serving = append(common, "--innodb-redo-log-capacity=32M"), append(serving, "--mysqlx=0")
+		// The default for GTIDs differs between versions.
+		common = append(common, "--innodb-redo-log-capacity=32M")
+		serving = append(serving, "--mysqlx=0", "--gtid-mode=OFF", "--enforce-gtid-consistency=OFF")
 	}
 	s.Args = slices.Concat([]string{program}, common, serving, options)
 	s.StopSignal = syscall.SIGTERM

@@ -1,6 +1,7 @@
 // Package testdb gives tests and benchmarks real databases. With
 // FRESHSQL_SERVERS=1 it starts throwaway servers on loopback, and a missing one
-// is a failure. Without it, tests that need a server skip.
+// is a failure. Without it, tests that need a server skip. FRESHSQL_ENGINE skips
+// the tests of all engines but one.
 package testdb
 
 import (
