@@ -80,6 +80,7 @@ func (g *Group) Blame(tick Tick, purgesOnly bool) (first Drop) {
 
 func (c *Counter) blameWhole(tick Tick, purgesOnly bool) (Drop, Tick) {
 	ch := &c.changes
+	held := ch.unlisted.Load() == inFlight // first, since a write is stamped before its hold ends
 	ch.mu.RLock()
 	stamps := [...]stamp{ch.lastOwn, ch.lastOther}
 	ch.mu.RUnlock()
@@ -96,7 +97,7 @@ func (c *Counter) blameWhole(tick Tick, purgesOnly bool) (Drop, Tick) {
 	case at != inFlight:
 	case purgesOnly:
 		d.Cause = Purge
-	case ch.unlisted.Load() == inFlight:
+	case held:
 		d.Writer = Writer(ch.holder.Load())
 	case d.Table != nil:
 		d.Extent = Forgotten

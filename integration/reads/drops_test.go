@@ -2,6 +2,7 @@ package reads
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -189,4 +190,34 @@ func TestLongStatementsCanBeToldApart(t *testing.T) {
 	}
 	statementOf(r, "id as second")
 	statementOf(r, "order by id")
+}
+
+// Each of these misses has a change to blame, also while that is in flight or Stats frees results.
+func TestDropsAddUpUnderConcurrentWrites(t *testing.T) {
+	r := rig.New(t, testdb.SQLite(t), "cache_watch=self")
+	const byKey = "select v from t where id = ?"
+	r.Warm(byKey, 1)
+	var waits []func()
+	for range 4 {
+		waits = append(waits, r.Background(func() (err error) {
+			for i := 0; i < 100 && err == nil; i++ {
+				write := []string{"update t set v = v + 1 where id = 1", "insert or replace into t select id, w from u"}[i%2]
+				err = errors.Join(rig.ErrorOf(r.App.Exec(write)), r.App.QueryRow(byKey, 1).Scan(new(int)))
+				r.Cache.Stats()
+			}
+			return err
+		}))
+	}
+	for _, wait := range waits {
+		wait()
+	}
+	var blamed int64
+	for _, d := range statementOf(r, byKey).Drops {
+		if blamed += d.Misses; d.Write == "" {
+			t.Errorf("no write is named in %+v", d)
+		}
+	}
+	if invalidated := r.Cache.Stats().MissesByReason["invalidated"]; blamed != invalidated || blamed == 0 {
+		t.Errorf("%d of %d misses are accounted for", blamed, invalidated)
+	}
 }
