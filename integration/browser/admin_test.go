@@ -90,7 +90,7 @@ func tablesStayPut(b tab, s *site) {
 
 func statementsStayPut(b tab, s *site) {
 	b.enter(`[name="sort"]`, "misses")
-	b.until(`!text("#statement-rows > li").includes("random()")`)
+	b.until(`/unstable|clock/.test(text("#statement-rows > li:last-child"))`) // bypasses are no misses
 	b.point("#statement-rows > li:nth-child(2)")
 	before := eval[string](b, layout)
 	for range 20 {
