@@ -54,9 +54,9 @@ func createTables(t *testing.T, target testdb.Target) {
 	testdb.Exec(t, target.Open(t), script.String())
 }
 
-func (s *site) read(query string, args ...any) {
+func (s *site) read(query string) {
 	s.T.Helper()
-	rig.ReadAll(s.T.Context(), s.T, s.App, query, args...)
+	rig.ReadAll(s.T.Context(), s.T, s.App, query)
 }
 
 func ofTenant(i int) string { return "select v from " + tableName(i) + " where tenant = 7" }
