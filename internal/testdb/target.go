@@ -2,6 +2,7 @@ package testdb
 
 import (
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"strings"
@@ -87,7 +88,12 @@ func (target Target) Open(t testing.TB) *sql.DB {
 	t.Helper()
 	db, err := sql.Open(target.Driver, target.DSN)
 	check(t, err)
-	t.Cleanup(func() { check(t, db.Close()) })
+	t.Cleanup(func() {
+		// MySQL's driver reports an idle connection whose server has restarted.
+		if err := db.Close(); !errors.Is(err, driver.ErrBadConn) {
+			check(t, err)
+		}
+	})
 	return db
 }
 
