@@ -2,10 +2,11 @@ package admin
 
 import (
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/freshsql/freshsql"
+
+	"github.com/freshsql/freshsql/internal/units"
 )
 
 func share(part, whole int64) float64 { return 100 * float64(part) / float64(max(whole, 1)) }
@@ -18,20 +19,14 @@ func percent(part, whole int64) string {
 	return fmt.Sprintf("%g%%", float64(int64(1000*float64(part)/float64(whole)))/10)
 }
 
-func count(n int64) string {
-	digits := strconv.FormatInt(n, 10)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func count(n int64) string { return units.Grouped(n) }
 
 func size(bytes int64) string {
-	n, units := float64(bytes), []string{"B", "KiB", "MiB", "GiB", "TiB"}
-	for n >= 1024 && len(units) > 1 {
-		n, units = n/1024, units[1:]
+	n, names := float64(bytes), []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	for n >= 1024 && len(names) > 1 {
+		n, names = n/1024, names[1:]
 	}
-	return withUnit(n, units[0])
+	return withUnit(n, names[0])
 }
 
 func duration(d time.Duration) string {

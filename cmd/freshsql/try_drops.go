@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/freshsql/freshsql/internal/forecast"
+	"github.com/freshsql/freshsql/internal/units"
 )
 
 // A drop is the reads that one write would drop at one grain.
@@ -59,20 +60,20 @@ func (r report) printDrops(w io.Writer) {
 		return
 	}
 	dropping := slices.DeleteFunc(slices.Clone(r.trials), func(t *trial) bool { return t.Drops == nil })
-	fmt.Fprintf(w, "\n%s of %s writes would drop results, when sent through the same *sql.DB.\n", grouped(len(dropping)), grouped(writes.statements))
+	fmt.Fprintf(w, "\n%s of %s writes would drop results, when sent through the same *sql.DB.\n", units.Grouped(len(dropping)), units.Grouped(writes.statements))
 	if len(dropping) == 0 {
 		return
 	}
 	slices.SortStableFunc(dropping, func(a, b *trial) int { return cmp.Compare(b.harm(), a.harm()) })
 	fmt.Fprintf(w, "\nLINE\t%sWRITE\tDROPS BY\tREADS\tSHARE\tTHEIR LINES\n", r.ifCounted("CALLS\t"))
 	for _, t := range dropping[:min(r.top, len(dropping))] {
-		write := fmt.Sprintf("%d\t%s%s", t.Line, r.ifCounted(grouped(t.Calls)+"\t"), oneLine(t.Statement, 50))
+		write := fmt.Sprintf("%d\t%s%s", t.Line, r.ifCounted(units.Grouped(t.Calls)+"\t"), oneLine(t.Statement, 50))
 		for i, d := range t.Drops {
 			lines := d.firstLines()
 			if i == 0 && t.Widened != "" && d.By != forecast.Row.String() {
 				lines += " (" + oneLine(t.Widened, 200) + ")"
 			}
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", write, d.By, grouped(d.Reads), percent(d.Calls, cacheable.calls), lines)
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", write, d.By, units.Grouped(d.Reads), percent(d.Calls, cacheable.calls), lines)
 			write = "\t" + r.ifCounted("\t")
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+
+	"github.com/freshsql/freshsql/internal/units"
 )
 
 // A report is what try prints for a person.
@@ -58,14 +60,14 @@ func (r report) printTrials(w io.Writer) {
 		if t.Ran {
 			figures = fmt.Sprintf("%d\t%s\t%s\t%s\t", t.Rows, milliseconds(t.Bare), milliseconds(t.Cached), t.Equal)
 		}
-		row(strconv.Itoa(t.Line), grouped(t.Calls), t.Statement, t.tables(), figures, t.result())
+		row(strconv.Itoa(t.Line), units.Grouped(t.Calls), t.Statement, t.tables(), figures, t.result())
 	}
 	r.printLeftOut(w, len(r.trials), "statements")
 }
 
 func (r report) printLeftOut(w io.Writer, total int, what string) {
 	if total > r.top {
-		fmt.Fprintf(w, "... and %s more %s: --top 0 lists all.\n", grouped(total-r.top), what)
+		fmt.Fprintf(w, "... and %s more %s: --top 0 lists all.\n", units.Grouped(total-r.top), what)
 	}
 }
 
@@ -85,7 +87,7 @@ func (r report) tally(counts func(*trial) bool) (sum tally) {
 
 func (r report) printTotals(w io.Writer) {
 	reads, cacheable := r.tally(func(t *trial) bool { return t.query }), r.tally(func(t *trial) bool { return t.Cacheable })
-	fmt.Fprintf(w, "\n%s of %s reads can be cached%s.\n", grouped(cacheable.statements), grouped(reads.statements),
+	fmt.Fprintf(w, "\n%s of %s reads can be cached%s.\n", units.Grouped(cacheable.statements), units.Grouped(reads.statements),
 		r.ifCounted(", with "+percent(cacheable.calls, reads.calls)+" of the reads' calls"))
 	var ran, hits, failed int
 	var bare, cached time.Duration
@@ -102,7 +104,7 @@ func (r report) printTotals(w io.Writer) {
 	if ran == 0 {
 		return
 	}
-	fmt.Fprintf(w, "Of the %s that ran, %s hit and %s failed.", grouped(ran), grouped(hits), grouped(failed))
+	fmt.Fprintf(w, "Of the %s that ran, %s hit and %s failed.", units.Grouped(ran), units.Grouped(hits), units.Grouped(failed))
 	if hits > 0 {
 		fmt.Fprintf(w, " The hits took %s, against %s without the cache.", milliseconds(cached), milliseconds(bare))
 	}
@@ -154,7 +156,7 @@ func (r report) printRemedies(w io.Writer) {
 	fmt.Fprintf(w, "\nREADS\t%sTHEIR LINES\tREMEDY\n", r.ifCounted("CALLS\t"))
 	for _, remedy := range remedies {
 		g := groups[remedy]
-		fmt.Fprintf(w, "%s\t%s%s\t%s\n", grouped(g.Reads), r.ifCounted(grouped(g.Calls)+"\t"), g.firstLines(), remedy)
+		fmt.Fprintf(w, "%s\t%s%s\t%s\n", units.Grouped(g.Reads), r.ifCounted(units.Grouped(g.Calls)+"\t"), g.firstLines(), remedy)
 	}
 }
 
@@ -193,14 +195,6 @@ func (t *trial) result() string {
 }
 
 func milliseconds(d time.Duration) string { return fmt.Sprintf("%.3f ms", d.Seconds()*1000) }
-
-// grouped writes a count with commas.
-func grouped[N int | int64](n N) string {
-	if n < 1000 {
-		return fmt.Sprint(n)
-	}
-	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
-}
 
 // percent rounds no part to none or to all.
 func percent(part, whole int64) string {

@@ -3,6 +3,7 @@ package bench
 import (
 	"database/sql"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/freshsql/freshsql/integration/internal/chart"
 	"github.com/freshsql/freshsql/internal/testdb"
+	"github.com/freshsql/freshsql/internal/units"
 )
 
 // A report gathers the text of each section, the charts and the goals.
@@ -130,11 +132,7 @@ func duration(d time.Duration) string {
 }
 
 func count[T int | int64 | float64](n T) string {
-	digits := fmt.Sprintf("%.0f", float64(n))
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
+	return units.Grouped(int64(math.Round(float64(n))))
 }
 
 func TestSpliceReplacesOnlyItsSection(t *testing.T) {

@@ -1,5 +1,5 @@
-// Package units reads durations and sizes as people type them. Its errors
-// never quote the input, which may be a misplaced password.
+// Package units reads durations and sizes as people type them, and writes counts. Its
+// errors never quote the input, which may be a misplaced password.
 package units
 
 import (

@@ -42,11 +42,11 @@ func (database) Fingerprint(ctx context.Context, c dialect.Conn) (string, error)
 	return schema + " " + activity.rights, err
 }
 
-// A table's id moves with TRUNCATE, which fires no trigger. MariaDB and MySQL
-// name the list differently, and both want the PROCESS privilege.
+// A table's id moves with TRUNCATE, which fires no trigger. Both lists want the PROCESS
+// privilege. The second is MySQL's, whose list of tables would wait behind DDL on any of them.
 var tableIDQueries = []string{
 	`select name, table_id from information_schema.innodb_sys_tables where name not like '%#sql%'`,
-	`select name, table_id from information_schema.innodb_tables where name not like '%#sql%'`,
+	`select name, space from information_schema.innodb_tablespaces_brief where name not like '%#sql%'`,
 }
 
 func hashSchema(ctx context.Context, c dialect.Conn) (string, error) {

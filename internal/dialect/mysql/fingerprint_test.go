@@ -37,6 +37,7 @@ func TestMySQLFingerprintSeesDDLThatBeganEarlier(t *testing.T) {
 	target := testdb.MySQL(t)
 	out := dialecttest.Inspect(t, target, "create table t (n int)")
 	wantLateAlterSeen(dialecttest.MySQLUser(out, "app", "all on DB.*"), out, "m")
+	wantLateAlterSeen(dialecttest.Inspect(t, target), out, "k")
 }
 
 // wantLateAlterSeen reads the fingerprint while an ALTER waits on in's server, and again after it.
@@ -45,7 +46,7 @@ func wantLateAlterSeen(in, by dialecttest.Inspector, column string) {
 	t.Helper()
 	in.Await(dialecttest.OldEnough)
 	reader := dialecttest.Inspect(t, in.Target.Server.Target("mysql", in.Target.Database), "begin", "select * from t")
-	done := make(chan error)
+	before, done := in.Fingerprint(), make(chan error)
 	go func() {
 		_, err := by.Conn.ExecContext(t.Context(), "alter table t add "+column+" int, algorithm = copy")
 		done <- err
@@ -57,6 +58,9 @@ func wantLateAlterSeen(in, by dialecttest.Inspector, column string) {
 		t.Fatal(err)
 	}
 	reader.Await("show columns from t like '" + column + "'")
+	if during != before {
+		t.Error("a part of the fingerprint gave up behind the waiting ALTER")
+	}
 	if in.Fingerprint() == during {
 		t.Error("the fingerprint missed the ALTER")
 	}
