@@ -13,7 +13,6 @@ import (
 	"github.com/freshsql/freshsql/internal/pgxscan"
 	"github.com/freshsql/freshsql/internal/plan"
 	"github.com/freshsql/freshsql/internal/session"
-	"github.com/freshsql/freshsql/invalidate"
 )
 
 var (
@@ -44,8 +43,6 @@ type conn struct {
 	optioned bool
 	// skipped is a statement that the driver has just asked to have prepared.
 	skipped string
-	// drop is the change behind the latest read that found its result invalidated.
-	drop    invalidate.Drop
 	onClose func() error
 
 	// These are reused from one read to the next.

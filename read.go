@@ -62,10 +62,7 @@ func (c *conn) query(ctx context.Context, call plan.Call, send sender) (driver.R
 	if r.Plan.Purge != nil {
 		return purgeRows(c.cache.purger.Call(ctx, c.session, r.Plan.Purge, call.Args)), nil
 	}
-	if why == reason.Invalidated {
-		c.drop = r.request.Drop
-	}
-	st := &stream{Context: ctx, conn: c, call: call, fill: fill, check: check, why: why, counted: r.Plan}
+	st := &stream{Context: ctx, conn: c, call: call, fill: fill, check: check, why: why, drop: r.request.Drop, counted: r.Plan}
 	rows, err := st.run(send)
 	if !session.Skips(err) {
 		c.cache.observers.tell(ctx, why, 0)

@@ -196,7 +196,7 @@ func (c *Cache) countSent(st *stream, spent time.Duration) {
 	shape := s.Shape(p, text)
 	c.stats.Sent(s.Serial, shape, func() string { return s.Redact(text) }, why, spent)
 	if why == reason.Invalidated {
-		c.stats.Dropped(shape, st.conn.drop, func() stats.Subject { return c.subjectOf(s, p, st.conn.drop) })
+		c.stats.Dropped(shape, st.drop, func() stats.Subject { return c.subjectOf(s, p, st.drop) })
 	}
 	c.enter(s, p, st.why, spent)
 	if p.ReadsTables && !s.Traits().Mute {

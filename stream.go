@@ -16,6 +16,7 @@ import (
 	"github.com/freshsql/freshsql/internal/reason"
 	"github.com/freshsql/freshsql/internal/results"
 	"github.com/freshsql/freshsql/internal/session"
+	"github.com/freshsql/freshsql/invalidate"
 )
 
 // A stream follows the rows of a query that went to the database, and records
@@ -28,6 +29,8 @@ type stream struct {
 	fill  *results.Fill
 	check *verification
 	why   reason.Reason
+	// drop is the change behind a miss that found its result invalidated.
+	drop invalidate.Drop
 	// counted is the plan that the read was looked up by, and plan the one it is sent by.
 	counted, plan *plan.Plan
 
@@ -88,7 +91,7 @@ func (st *stream) fillBehindPooler(send sender) (rows driver.Rows, err error) {
 	}
 	if err == nil {
 		fill.Drop(true)
-		*st = stream{Context: st.Context, conn: st.conn, call: st.call, fill: st.fill, why: st.why, counted: st.counted, unproven: true}
+		*st = stream{Context: st.Context, conn: st.conn, call: st.call, fill: st.fill, why: st.why, drop: st.drop, counted: st.counted, unproven: true}
 	}
 	return nil, err
 }

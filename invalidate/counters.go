@@ -48,8 +48,9 @@ type Counter struct {
 
 	changes changes
 
-	id   uint32
-	name catalog.Name // zero unless the counter is one table's
+	id      uint32
+	crowded bool         // set if tables share it for lack of room
+	name    catalog.Name // zero unless the counter is one table's
 
 	// Guarded by Counters.mu.
 	settled Tick // what changed goes back to when the last hold ends
@@ -138,7 +139,7 @@ func (c *Counters) Tables(names []catalog.Name) []*Counter {
 	for i, name := range names {
 		counters[i] = c.tables.get(name, func(own bool) *Counter {
 			counter := c.newLocked()
-			if own {
+			if counter.crowded = !own; own {
 				counter.name = name
 			}
 			return counter

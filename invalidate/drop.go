@@ -22,6 +22,8 @@ const (
 	WholeTable
 	// Forgotten is the whole table, for finer changes that there was no more room to list.
 	Forgotten
+	// Crowded is a whole table that has no counter of its own, and may be another than the read's.
+	Crowded
 	Columns
 	Rows
 	// OneStatement is that of a purge by query.
@@ -29,7 +31,7 @@ const (
 )
 
 func (e Extent) String() string {
-	return [...]string{"everything", "table", "table", "column", "row", "statement"}[e]
+	return [...]string{"everything", "table", "table", "table", "column", "row", "statement"}[e]
 }
 
 // A Drop is the change that cost a read its result. Only statistics depend on it.
@@ -87,6 +89,8 @@ func (c *Counter) blameWhole(tick Tick, purgesOnly bool) (Drop, Tick) {
 	d, at := Drop{Cause: Write}, inFlight
 	if c.name != (catalog.Name{}) {
 		d.Table, d.Extent = &c.name, WholeTable
+	} else if c.crowded {
+		d.Extent = Crowded
 	}
 	for _, s := range stamps {
 		if tick < s.tick && s.tick < at && (s.cause.Purges || !purgesOnly) {

@@ -221,3 +221,17 @@ func TestDropsAddUpUnderConcurrentWrites(t *testing.T) {
 		t.Errorf("%d of %d misses are accounted for", blamed, invalidated)
 	}
 }
+
+func TestDropsOfTablesThatShareACounter(t *testing.T) {
+	r := rig.New(t, testdb.SQLite(t), "cache_watch=self&cache_size=1MiB")
+	for i := range 30 {
+		r.Exec(r.Out, fmt.Sprintf("create table many%d (n int)", i))
+	}
+	for i := range 30 {
+		r.Fresh(fmt.Sprint("select count(*) from many", i))
+	}
+	r.Warm("select v from t")
+	r.Exec(r.App, "update t set v = 0")
+	r.Miss("select v from t")
+	requireDrop(r, "select v from t", "write, table, *, update t set v = ?", "more tables than")
+}

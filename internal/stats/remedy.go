@@ -11,13 +11,10 @@ import (
 const acceptOlder = "accept an older result with MaxAge"
 
 // remedy picks the one change that would spare the statement the most queries.
-func (s *Statement) remedy(byReason [reason.Count]int64, hasValues bool) string {
+func (s *Statement) remedy(byReason [reason.Count]int64) string {
 	// Every result has a first miss. Those matter only if they are most of the calls.
 	if first := byReason[reason.NotStored]; first >= 10 && 2*first > s.Hits+s.Misses+s.Bypasses {
-		if hasValues {
-			return "its arguments seldom repeat: round any that move with each call"
-		}
-		return "its calls seldom have the same Scope, role and settings: leave out those that do not change its result"
+		return "its calls seldom have the same values, Scope, role and settings: round any value that moves with each call, and leave out what does not change its result"
 	}
 	byReason[reason.NotStored] = 0
 	why := commonest(byReason)
@@ -35,6 +32,8 @@ func (d *Drop) remedy(s Subject) string {
 		return "none is needed after one purge; if it is routine, purge only the tables that changed"
 	case d.Cause == invalidate.Purge:
 		return "none is needed: it was purged"
+	case d.Extent == invalidate.Crowded:
+		return "raise cache_size: there are more tables than the cache can tell apart"
 	case d.Cause == invalidate.Schema && d.Writer == invalidate.Peer:
 		return "none is needed after one loss of the counters in Redis; if it repeats, give Redis more memory"
 	case d.Cause == invalidate.Schema:

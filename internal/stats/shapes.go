@@ -2,7 +2,6 @@ package stats
 
 import (
 	"hash/crc32"
-	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -21,8 +20,7 @@ type shape struct {
 	text  string
 	marks []uint16 // nil unless the text is cut
 	// sum is of the whole text, and the same in every process.
-	sum       uint32
-	hasValues bool
+	sum uint32
 	// credit is the weight of the shape that this one replaced. Without it a
 	// newcomer would always be the next to go.
 	credit int64
@@ -126,7 +124,7 @@ func (t *shapes) chargeLocked(sh *shape, bytes int) (weight int64) {
 }
 
 func (t *shapes) newShape(id uint64, text string) *shape {
-	sh := &shape{id: id, sum: crc32.ChecksumIEEE([]byte(text)), hasValues: strings.Contains(text, "?")}
+	sh := &shape{id: id, sum: crc32.ChecksumIEEE([]byte(text))}
 	common := 0
 	if len(text) > MaxText {
 		sh.marks = marksOf(text)

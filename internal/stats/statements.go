@@ -62,7 +62,7 @@ func (r *Recorder) statement(sh *shape) Statement {
 	s.Hits, s.Misses, s.Bypasses = s.Hits+verified, misses, bypasses
 	s.Reason, s.Drops = commonest(byReason), r.describe(drops)
 	s.NeverReused = s.Misses >= 10 && 100*s.Hits < s.Misses
-	s.Remedy = s.remedy(byReason, sh.hasValues)
+	s.Remedy = s.remedy(byReason)
 	return s
 }
 

@@ -66,6 +66,8 @@ func (m *signals) ReadTriggers(ctx context.Context, c dialect.Conn) (dialect.Tri
 }
 
 func (r reading) next(ctx context.Context, c dialect.Conn) (dialect.TriggerLog, error) {
+	// A reading of format 1 never settles, since its view does not say what is running.
+	// It must not: during an upgrade, quickQuery would pair its triggers with the new log.
 	if r.alike < readingsToSettle || r.slow {
 		return r.readAll(ctx, c)
 	}
