@@ -15,12 +15,7 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testdb.Check
 
 // openStore is patient, since the machine may be busy.
 func openStore(t *testing.T, url string) shared.Store {

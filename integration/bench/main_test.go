@@ -165,9 +165,4 @@ func (r *run) skipPart(why string) {
 	r.Log(why)
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testdb.Check

@@ -80,12 +80,7 @@ type server struct {
 	stderr strings.Builder
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testdb.Check
 
 func start(t testing.TB, dsn string) *server {
 	t.Helper()

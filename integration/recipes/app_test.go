@@ -196,11 +196,6 @@ func closeWithTest(t *testing.T, db *sql.DB) {
 	t.Cleanup(func() { check(t, db.Close()) })
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testdb.Check
 
 func errOf[T any](_ T, err error) error { return err }

@@ -135,15 +135,4 @@ func createTrigger(engine, name, event, body string) []string {
 	}
 }
 
-// A failer is a *testing.T or a *rapid.T.
-type failer interface {
-	Helper()
-	Fatal(args ...any)
-}
-
-func must(t failer, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testdb.Check

@@ -35,12 +35,7 @@ func eachStand(b *testing.B, server *testdb.Server, body func(b *testing.B, s st
 	}
 }
 
-func must(b testing.TB, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
+var must = testdb.Check
 
 // versus times f in turn with a baseline, so that both bear the same noise, and reports medians.
 // Each call of either follows one of before, which is not timed.

@@ -86,7 +86,7 @@ func StartMySQLReplica(t testing.TB, source *Server, options ...string) *Server 
 	if IsMariaDB() {
 		follow = "change master to master_host = '127.0.0.1', master_user = 'root', master_port = "
 	}
-	check(t, errors.Join(s.Target("mysql", "").run(follow+source.Port), s.Target("mysql", "").run("start replica")))
+	Check(t, errors.Join(s.Target("mysql", "").run(follow+source.Port), s.Target("mysql", "").run("start replica")))
 	return s
 }
 

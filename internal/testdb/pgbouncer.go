@@ -44,10 +44,10 @@ func (p Pooler) Target(name string) Target {
 // Point sends the pooler's clients to another database, without disconnecting them.
 func (p Pooler) Point(t testing.TB, to Target) {
 	t.Helper()
-	check(t, p.configure(to))
+	Check(t, p.configure(to))
 	console := p.Server.Target("pq", "pgbouncer")
-	check(t, console.run("reload"))
-	check(t, console.run("wait_close pooled"))
+	Check(t, console.run("reload"))
+	Check(t, console.run("wait_close pooled"))
 }
 
 func (p Pooler) configure(to Target) error {

@@ -55,7 +55,7 @@ func PGX(t testing.TB) Target {
 func PostgresVersion(t testing.TB) int {
 	t.Helper()
 	version, err := postgresVersion()
-	check(t, err)
+	Check(t, err)
 	return version
 }
 

@@ -57,7 +57,7 @@ func startRedis(t testing.TB, o RedisOptions, flags, lines []string) *Redis {
 		}
 		return started(s, os.WriteFile(path, []byte(strings.Join(append(o.lines(s.Port), lines...), "\n")), 0o600))
 	})
-	t.Cleanup(func() { check(t, r.Client.Close()) })
+	t.Cleanup(func() { Check(t, r.Client.Close()) })
 	return r
 }
 
@@ -87,7 +87,7 @@ func (r *Redis) URL() string { return "redis://" + r.Addr }
 // Do runs a command that must succeed.
 func (r *Redis) Do(t testing.TB, args ...any) {
 	t.Helper()
-	check(t, r.Client.Do(context.Background(), args...).Err())
+	Check(t, r.Client.Do(context.Background(), args...).Err())
 }
 
 // Await waits until the text of a command's reply has the given part.
@@ -131,8 +131,8 @@ func StartRedisCluster(t testing.TB, o RedisOptions) []*Redis {
 	for i := range masters {
 		// The bus would take the port 10000 higher, which may be in use or too high.
 		bus, err := NewServer("")
-		check(t, err)
-		check(t, bus.Close())
+		Check(t, err)
+		Check(t, bus.Close())
 		node := StartRedis(t, o, "cluster-enabled yes", "cluster-port "+bus.Port, "cluster-announce-ip 127.0.0.1")
 		node.Do(t, "cluster", "addslotsrange", i*slots/masters, (i+1)*slots/masters-1)
 		node.Do(t, "cluster", "set-config-epoch", i+1)

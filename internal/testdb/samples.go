@@ -30,7 +30,7 @@ func EachMusicStore(t *testing.T, body func(*testing.T, Target), namesOrEngines 
 // on Pagila if FRESHSQL_DATA is set.
 func EachRentalShop(t *testing.T, body func(*testing.T, Target)) {
 	t.Helper()
-	eachLoaded(t, "generated", func(t testing.TB, target Target) { check(t, target.run(rentalShop)) }, body, "pq")
+	eachLoaded(t, "generated", func(t testing.TB, target Target) { Check(t, target.run(rentalShop)) }, body, "pq")
 	if os.Getenv(dataVariable) != "" {
 		eachLoaded(t, "pagila", Pagila, body, "pq")
 	}
@@ -58,12 +58,12 @@ func chinook(t testing.TB, target Target) {
 		target.DSN += "&multiStatements=true"
 	}
 	text, err := os.ReadFile(sampleFile(t, "chinook", file))
-	check(t, err)
+	Check(t, err)
 	_, script, found := strings.Cut(string(text), preamble)
 	if !found {
 		t.Fatalf("%s lacks the line %s", file, preamble)
 	}
-	check(t, target.run(script))
+	Check(t, target.run(script))
 }
 
 // Pagila loads the Pagila film rentals into PostgreSQL, or skips the test.
@@ -71,7 +71,7 @@ func Pagila(t testing.TB, target Target) {
 	t.Helper()
 	schema, data := sampleFile(t, "pagila", "pagila-schema.sql"), sampleFile(t, "pagila", "pagila-data.sql")
 	psql, err := Program("psql")
-	check(t, err)
+	Check(t, err)
 	out, err := exec.Command(psql, "-Xq", "-v", "ON_ERROR_STOP=1", "-f", schema, "-f", data, target.DSN).CombinedOutput()
 	if err != nil {
 		t.Fatalf("loading Pagila: %v\n%s", err, out)

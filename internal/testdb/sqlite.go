@@ -40,6 +40,6 @@ func SQLite(t testing.TB) Target {
 	target := SQLiteAt(t, "file:"+escaped+"?"+strings.Join(pragmas, "&"))
 	target.Database = path
 	// Connections that race to switch a new file to WAL fail at once.
-	check(t, target.run("select 1"))
+	Check(t, target.run("select 1"))
 	return target
 }

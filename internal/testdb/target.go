@@ -54,7 +54,7 @@ func (s *Server) NewDatabase(t testing.TB, name string) Target {
 	} else if PostgresVersion(t) >= 15 {
 		create += " strategy file_copy" // the default also writes each page to the log
 	}
-	check(t, admin.run(create))
+	Check(t, admin.run(create))
 	// Dropping only saves room, and the test may have stopped the server.
 	t.Cleanup(func() { _ = admin.run(drop) })
 	return s.Target(name, database)
@@ -65,7 +65,7 @@ func (target Target) RecreateMySQL(t testing.TB) {
 	t.Helper()
 	admin := target.Server.Target("mysql", "")
 	admin.DSN += "&foreign_key_checks=0&multiStatements=true"
-	check(t, admin.run(fmt.Sprintf("drop database %s; create database %[1]s", target.Database)))
+	Check(t, admin.run(fmt.Sprintf("drop database %s; create database %[1]s", target.Database)))
 }
 
 // As returns the target for another user, who has no password.
@@ -87,11 +87,11 @@ func (target Target) With(params string) string {
 func (target Target) Open(t testing.TB) *sql.DB {
 	t.Helper()
 	db, err := sql.Open(target.Driver, target.DSN)
-	check(t, err)
+	Check(t, err)
 	t.Cleanup(func() {
 		// MySQL's driver reports an idle connection whose server has restarted.
 		if err := db.Close(); !errors.Is(err, driver.ErrBadConn) {
-			check(t, err)
+			Check(t, err)
 		}
 	})
 	return db

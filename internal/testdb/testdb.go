@@ -41,7 +41,7 @@ func (s *shared) get(t testing.TB) *Server {
 	needEngine(t, s.engine)
 	NeedServers(t)
 	s.once.Do(func() { s.server, s.err = s.start() })
-	check(t, s.err)
+	Check(t, s.err)
 	return s.server
 }
 
@@ -108,8 +108,8 @@ func Own(t testing.TB, start func() (*Server, error)) *Server {
 	t.Helper()
 	NeedServers(t)
 	s, err := start()
-	check(t, err)
-	t.Cleanup(func() { check(t, s.Close()) })
+	Check(t, err)
+	t.Cleanup(func() { Check(t, s.Close()) })
 	return s
 }
 
@@ -144,12 +144,5 @@ func Each(t *testing.T, body func(t *testing.T, target Target), namesOrEngines .
 	}
 	if len(unknown) > 0 {
 		t.Fatalf("unknown targets %q: want pq, pgx, postgres, mysql, mariadb or sqlite", unknown)
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
