@@ -67,10 +67,12 @@ func losing(r *run) {
 		}
 		fresh := r.fresh(c.name, target, c.params)
 		bare, cached := laneOf("bare", r.open(target.Driver, target.DSN)), laneOf(c.name, fresh.store.(pool))
-		rehearse(r, r.race, cached)
-		if fresh.hits() == 0 {
-			r.Errorf("%s: the cache never began to work: %v", c.name, fresh.cache.Stats().MissesByReason)
+		for n := 0; fresh.hits() == 0; n++ {
+			if check(r, cached.callers[0]()); n == 100 {
+				r.Fatalf("%s: the cache never began to work: %v", c.name, fresh.cache.Stats().MissesByReason)
+			}
 		}
+		rehearse(r, r.race, cached)
 		race(r, 3*r.race, min(crowdBurst/2, r.race), bare, cached)
 		rows = append(rows, fmt.Sprintf("%s | %.2f×", c.name, mean(cached.rates)/mean(bare.rates)))
 	}

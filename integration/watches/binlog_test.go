@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -220,7 +221,7 @@ func logSurvivesARestart(t *testing.T, target testdb.Target, _ bool) {
 	r.Warm(sumT)
 	logged := server.Args
 	for _, option := range []string{"--binlog-ignore-db=" + target.Database, "--skip-log-bin"} {
-		server.Args = append(logged[:len(logged):len(logged)], option)
+		server.Args = slices.Concat(logged, []string{option})
 		r.Check(errors.Join(server.Stop(), server.Start()))
 		for range 3 {
 			r.Exec(r.Out, "update t set v = v + 1")
