@@ -32,6 +32,8 @@ type round struct {
 	clients  sync.WaitGroup
 	progress []*atomic.Int64 // each client's calls, the cached readers first
 	reported atomic.Int64
+	// Another rig's round may have restarted the shared server, so that this one begins with a new catalog.
+	schemaDropsBefore int64
 	// hurry gives the cached reads a short deadline while it is set.
 	hurry atomic.Pointer[hurry]
 }
@@ -40,7 +42,7 @@ type round struct {
 // side of the fault. Then it requires hits, and checks the history.
 func (r *rig) play(t *testing.T, f fault, seed uint64, writes int64) {
 	t.Helper()
-	ro := &round{rig: r, t: t, fault: f, seed: seed}
+	ro := &round{rig: r, t: t, fault: f, seed: seed, schemaDropsBefore: r.schemaDrops()}
 	watchdog := time.AfterFunc(6*patience, func() { panic(fmt.Sprintf("%v: %s: a hang", r.setup, f.name)) })
 	defer watchdog.Stop()
 	if r.wire(f.wired) {
@@ -179,7 +181,7 @@ func (ro *round) otherWriter(rng *rand.Rand) error {
 func (ro *round) requireHits() {
 	registers := ro.allRegisters()
 	if time.Now().Before(ro.lingersUntil) {
-		if ro.fault.restarts {
+		if ro.fault.restarts || ro.schemaDrops() > ro.schemaDropsBefore {
 			return // under a new catalog, a write in flight counts as one to every table
 		}
 		registers = []*register{ro.idle}
@@ -195,4 +197,14 @@ func (ro *round) requireHits() {
 			return nil
 		}))
 	}
+}
+
+// schemaDrops rises with each new catalog.
+func (r *rig) schemaDrops() (n int64) {
+	for _, i := range r.cache.Stats().Invalidations {
+		if i.Cause == "schema" {
+			n += i.Count
+		}
+	}
+	return n
 }
