@@ -7,34 +7,25 @@ import (
 	"github.com/freshsql/freshsql/internal/clock"
 	"github.com/freshsql/freshsql/internal/plan"
 	"github.com/freshsql/freshsql/internal/reason"
-	"github.com/freshsql/freshsql/internal/results"
 	"github.com/freshsql/freshsql/internal/session"
 )
 
 // refillCost is about what it takes to record and store a result again. A first fill is
 // not charged, or a cache that is warming up would give up before its first hit.
-const refillCost = 5 * time.Microsecond
+const refillCost = 10 * time.Microsecond
 
-// stepsAside reports whether the read's statement is paused. It asks the database nothing.
-func (r *read) stepsAside() bool {
+// stepsAside says why the read's statement is paused, if it is. It asks the database nothing.
+func (r *read) stepsAside() reason.Reason {
 	accounts := &r.cache.accounts
 	if !accounts.AnyPaused(r.Start) || r.Bypass {
-		return false
+		return reason.None
 	}
 	st := r.session.Statement(r.Text, r.Scope != "")
-	r.Plan = st.Plan
 	// The caller of a read under MaxAge counts on the database being spared.
-	return st.Query && r.MaxAge == 0 && st.MaxAge == 0 && accounts.Paused(r.session.Shape(r.Plan, r.Text), r.Start)
-}
-
-// remeasures drops an entry now and then, if its account needs its query timed again.
-func (r *read) remeasures(e *results.Entry) bool {
-	call := account.Call{Query: time.Duration(e.Cost), Hit: true, Spent: r.session.Conn.Spent}
-	if call.Spent == 0 || r.MaxAge > 0 || !r.cache.accounts.Remeasure(r.session.Shape(r.Plan, r.Text), call) {
-		return false
+	if r.Plan = st.Plan; !st.Query || r.MaxAge > 0 || st.MaxAge > 0 {
+		return reason.None
 	}
-	r.cache.results.Delete(&r.request)
-	return true
+	return accounts.Pause(r.session.Shape(r.Plan, r.Text), r.Start)
 }
 
 // enter charges a read with the questions that its connection has asked since the last.
@@ -46,12 +37,12 @@ func (c *Cache) enter(s *session.Session, p *plan.Plan, why reason.Reason, query
 	if call.Hit || why == reason.Invalidated {
 		c.accounts.Counting.Earn(query)
 	}
-	if why == reason.Remeasured {
-		c.accounts.Remeasured(p.History.Shape.Load(), query)
+	if why == reason.Remeasured || why == reason.Unprofitable {
+		c.accounts.Bypassed(p.History.Shape.Load(), query)
 		return
 	}
 	// A paused statement is sent without a catalog, so it must be known to write nothing.
-	if p.Catalog == 0 || p.Change.Any() || why == reason.Unprofitable || !c.accounts.Enter(p.History.Shape.Load(), call) {
+	if p.Catalog == 0 || p.Change.Any() || !c.accounts.Enter(p.History.Shape.Load(), call) {
 		return
 	}
 	if why == reason.Invalidated && s.Monitor().DropsAll(p.Watches) && s.Conn.Server.OthersWroteSince(clock.Now()-time.Second) {

@@ -1,7 +1,6 @@
 package freshsql
 
 import (
-	"cmp"
 	"context"
 	"database/sql/driver"
 
@@ -75,8 +74,8 @@ func (c *conn) query(ctx context.Context, call plan.Call, send sender) (driver.R
 // lookUp returns an entry to replay, or why there is none and perhaps a place for
 // the result.
 func (r *read) lookUp(ctx context.Context) (*results.Entry, *results.Fill, reason.Reason) {
-	if r.stepsAside() {
-		return nil, nil, reason.Unprofitable
+	if why := r.stepsAside(); why != reason.None {
+		return nil, nil, why
 	}
 	for range maxStarts {
 		if why := r.planAndKey(ctx); why != reason.None {
@@ -84,10 +83,9 @@ func (r *read) lookUp(ctx context.Context) (*results.Entry, *results.Fill, reaso
 		}
 		e, why := r.cache.results.Find(&r.request)
 		if e != nil {
-			if why = r.confirm(ctx, e); why == reason.None && !r.remeasures(e) {
+			if why = r.confirm(ctx, e); why == reason.None {
 				return e, nil, why
 			}
-			why = cmp.Or(why, reason.Remeasured)
 		}
 		if !r.session.PlanIsCurrent(r.Plan) {
 			continue

@@ -8,27 +8,28 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/clock"
+	"github.com/freshsql/freshsql/internal/reason"
 	"github.com/freshsql/freshsql/internal/tuning"
 )
 
 const (
-	// A statement is judged after firstTrial calls, and after a pause again after retrial.
-	// Its first warmUp calls are free, since they open connections and fill the cache.
-	warmUp, firstTrial, retrial = 100, 200, 40
+	// A statement is judged after firstTrial calls. Its first warmUp are free, since they open
+	// connections and fill the cache. After a pause, catchUp are free and retrial are judged.
+	warmUp, firstTrial, catchUp, retrial = 100, 200, 6, 20
 	// It may lose tolerance, and save up credit. Both grow with its slowest call, since a
 	// few of those are chance on a busy machine.
 	tolerance, credit = 2 * time.Millisecond, 50 * time.Millisecond
-	// A pause lasts pauseFactor times the loss, so that the trials cost a hundredth of the time.
-	// The first is short all the same, and each in a row at most eight times the last.
+	// A pause lasts pauseFactor times the loss, so that the trials cost at most a hundredth of the time.
+	// The first is short all the same, and each in a row is two to eight times the last.
 	pauseFactor        = 100
 	minPause, maxPause = 500 * time.Millisecond, 30 * time.Second
 	// One outlier in each of these periods is nobody's fault: the regular check of the schema, say.
 	outlierPeriod = 4 * time.Second
 	// A hit is narrow if its query takes less than so many times its questions.
 	narrow = 32
-	// Of each period of narrow hits, a run is given up to time their queries: a query that
-	// runs only now and then takes up to three times as long as it would without the cache.
-	remeasurePeriod, remeasureRun = 2400, 12
+	// After each period of narrow hits, a run of calls bypasses the cache to time their queries:
+	// a query that runs only now and then takes up to three times as long as it would without the cache.
+	remeasurePeriod, remeasureRun = 4800, 12
 )
 
 // A Book holds one cache's accounts. It is safe for concurrent use. Its zero value is empty.
@@ -36,19 +37,36 @@ type Book struct {
 	Counting Counting
 	// Each statement has two slots that it may take. Losing one only starts its account anew.
 	accounts [512]account
-	// pausedUntil is when the last pause ends, and forgiven when an outlier last was.
+	// pausedUntil is when the last pause or run ends, and forgiven when an outlier last was.
 	pausedUntil, forgiven clock.Latest
 }
 
 type account struct {
 	statement atomic.Uint64
-	// balance and calls stop at their limits, so that profitable hits write nothing.
-	balance, calls atomic.Int64
-	// typical is how long the queries of narrow hits take in a run, or 0.
-	narrowHits, typical atomic.Int64
-	slowest             clock.Latest
-	lastPause           atomic.Int64
-	pausedUntil         clock.Latest
+	// untried counts down the calls of a trial. It and balance stop at their limits, so that
+	// profitable hits write nothing.
+	balance, untried atomic.Int64
+	// typical is how long its query takes without the cache, or 0. run counts down the calls that find out.
+	narrowHits, typical, run atomic.Int64
+	slowest                  clock.Latest
+	lastPause                atomic.Int64
+	pausedUntil              clock.Latest
+}
+
+// judged returns how many of the calls of its trial count.
+func (a *account) judged() int64 {
+	if a.lastPause.Load() != 0 {
+		return retrial
+	}
+	return firstTrial - warmUp
+}
+
+// calls returns how far its first trial has come. A free slot has none.
+func (a *account) calls() int64 {
+	if a.statement.Load() == 0 {
+		return 0
+	}
+	return firstTrial - a.untried.Load()
 }
 
 func (b *Book) slots(statement uint64) (first, second *account) {
@@ -69,27 +87,33 @@ func (b *Book) find(statement uint64) *account {
 // open takes the slot whose statement loses less by starting anew.
 func (b *Book) open(statement uint64) *account {
 	a, other := b.slots(statement)
-	if other.pausedUntil.Load() < a.pausedUntil.Load() || other.pausedUntil.Load() == a.pausedUntil.Load() && other.calls.Load() < a.calls.Load() {
+	if cmp.Or(cmp.Compare(other.pausedUntil.Load(), a.pausedUntil.Load()), cmp.Compare(other.calls(), a.calls())) < 0 {
 		a = other
 	}
 	a.statement.Store(statement)
 	a.balance.Store(0)
-	a.calls.Store(0)
+	a.untried.Store(firstTrial)
 	a.lastPause.Store(0)
 	a.narrowHits.Store(0)
 	a.typical.Store(0)
+	a.run.Store(0)
 	a.pausedUntil.Reset()
 	a.slowest.Reset()
 	return a
 }
 
-// AnyPaused is false if Paused is for every statement.
+// AnyPaused is false if Pause has no reason for any statement.
 func (b *Book) AnyPaused(now clock.Time) bool { return now < b.pausedUntil.Load() }
 
-// Paused reports whether a statement bypasses the cache for now.
-func (b *Book) Paused(statement uint64, now clock.Time) bool {
-	a := b.find(statement)
-	return a != nil && now < a.pausedUntil.Load()
+// Pause says why a statement bypasses the cache for now, if it does.
+func (b *Book) Pause(statement uint64, now clock.Time) reason.Reason {
+	switch a := b.find(statement); {
+	case a != nil && now < a.pausedUntil.Load():
+		return reason.Unprofitable
+	case a != nil && a.run.Load() > 0:
+		return reason.Remeasured
+	}
+	return reason.None
 }
 
 // A Call is what one read cost and saved.
@@ -119,13 +143,19 @@ func (b *Book) Enter(statement uint64, c Call) (paused bool) {
 		}
 	}
 	gain := -c.Spent
-	if typical := time.Duration(a.typical.Load()); c.isNarrow() && typical > 0 {
-		gain += typical
+	if c.isNarrow() {
+		gain += cmp.Or(time.Duration(a.typical.Load()), c.Query)
+		if a.narrowHits.Add(1)%remeasurePeriod == firstTrial {
+			a.run.Store(remeasureRun)
+			b.pausedUntil.Raise(clock.Now() + time.Second)
+		}
 	} else if c.Hit {
 		gain += c.Query
 	}
-	if a.calls.Load() < firstTrial && a.calls.Add(1) <= warmUp {
-		return false
+	if n := a.untried.Load(); n > 0 {
+		if a.untried.CompareAndSwap(n, n-1); n > a.judged() {
+			return false
+		}
 	}
 	a.slowest.Raise(c.Spent)
 	chance := max(4*a.slowest.Load(), c.Query)
@@ -139,34 +169,31 @@ func (b *Book) Enter(statement uint64, c Call) (paused bool) {
 		return false
 	}
 	loss := -time.Duration(a.balance.Add(int64(gain)))
-	if gain >= 0 || loss < max(tolerance, chance) || a.calls.Load() < firstTrial {
+	if gain >= 0 || loss < max(tolerance, chance) || !a.untried.CompareAndSwap(0, catchUp+retrial) {
 		return false
 	}
-	pause := max(min(pauseFactor*loss, 8*time.Duration(a.lastPause.Load()), maxPause), minPause)
+	last := time.Duration(a.lastPause.Load())
+	pause := min(max(min(pauseFactor*loss, 8*last), 2*last, minPause), maxPause)
 	until := clock.Now() + pause
 	a.lastPause.Store(int64(pause))
 	a.balance.Store(0)
 	a.slowest.Reset()
-	a.calls.Store(firstTrial - retrial)
-	a.narrowHits.Store(firstTrial - 1)
 	a.pausedUntil.Raise(until)
 	b.pausedUntil.Raise(until)
 	return true
 }
 
-// Remeasure reports whether a hit should be given up, to time its query again.
-func (b *Book) Remeasure(statement uint64, c Call) bool {
-	if !c.isNarrow() {
-		return false
-	}
+// Bypassed is told how long the query took of a call that Pause had a reason for.
+func (b *Book) Bypassed(statement uint64, query time.Duration) {
 	a := b.find(statement)
-	return a != nil && (a.narrowHits.Add(1)+remeasurePeriod-firstTrial)%remeasurePeriod < remeasureRun
-}
-
-// Remeasured is told how long such a query took. The last of a run weigh most.
-func (b *Book) Remeasured(statement uint64, query time.Duration) {
-	if a := b.find(statement); a != nil {
-		last := cmp.Or(a.typical.Load(), int64(query))
-		a.typical.Store(last + (min(int64(query), 3*last)-last)/4)
+	if a == nil || query == 0 {
+		return
 	}
+	weight := int64(32)
+	if a.run.Load() > 0 { // the last of a run must weigh most
+		a.run.Add(-1)
+		weight = 4
+	}
+	last := cmp.Or(a.typical.Load(), int64(query))
+	a.typical.Store(last + (min(int64(query), 3*last)-last)/weight)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/internal/clock"
+	"github.com/freshsql/freshsql/internal/reason"
 )
 
 const us = time.Microsecond
@@ -34,7 +35,7 @@ func TestWhoStepsAside(t *testing.T) {
 	} {
 		var b Book
 		n := callsUntilPause(&b, c.calls...)
-		if now := clock.Now(); (n > 0) != c.loses || c.loses && n < firstTrial || b.Paused(1, now) != c.loses || b.AnyPaused(now) != c.loses || b.Paused(2, now) {
+		if now := clock.Now(); (n > 0) != c.loses || c.loses && n < firstTrial || (b.Pause(1, now) == reason.Unprofitable) != c.loses || c.loses && !b.AnyPaused(now) || b.Pause(2, now) != reason.None {
 			t.Errorf("%s: paused after %d calls", name, n)
 		}
 	}
@@ -44,11 +45,46 @@ func TestPauseEndsAndTheNextTrialIsShort(t *testing.T) {
 	var b Book
 	losing := Call{Query: 100 * us, Spent: 100 * us}
 	callsUntilPause(&b, losing)
-	if b.Paused(1, clock.Now()+maxPause) {
+	if later := clock.Now() + maxPause; b.Pause(1, later) != reason.None || b.AnyPaused(later) {
 		t.Error("the pause does not end")
 	}
-	if n := callsUntilPause(&b, losing); n != retrial {
+	if n := callsUntilPause(&b, losing); n != catchUp+retrial {
 		t.Errorf("the second trial took %d calls", n)
+	}
+}
+
+func TestPausesInARowGrow(t *testing.T) {
+	var b Book
+	for least := minPause; least <= 2*maxPause; least *= 2 {
+		start := clock.Now()
+		callsUntilPause(&b, Call{Query: 100 * us, Spent: 100 * us})
+		if b.Pause(1, start+min(least, maxPause)) != reason.Unprofitable || b.AnyPaused(clock.Now()+maxPause) {
+			t.Fatalf("a pause was not between %v and %v", least, maxPause)
+		}
+	}
+}
+
+// The first questions after a pause fetch all that has happened during it.
+func TestCatchingUpIsForgiven(t *testing.T) {
+	var b Book
+	callsUntilPause(&b, Call{Query: 100 * us, Spent: 100 * us})
+	for range 4 {
+		b.Enter(1, Call{Query: 100 * us, Spent: 1500 * us})
+	}
+	if n := callsUntilPause(&b, Call{Query: 100 * us, Spent: 50 * us}, Call{Query: 200 * us, Hit: true, Spent: 50 * us}); n != 0 {
+		t.Errorf("paused again after %d calls", n)
+	}
+}
+
+// Beside the cache's questions, a query takes longer than it would without them.
+func TestHitsAreWorthWhatPausedQueriesTook(t *testing.T) {
+	var b Book
+	callsUntilPause(&b, Call{Query: 100 * us, Spent: 100 * us})
+	for range 100 {
+		b.Bypassed(1, 100*us)
+	}
+	if callsUntilPause(&b, Call{Query: 600 * us, Hit: true, Spent: 400 * us}) == 0 {
+		t.Error("hits were credited with the time of a query that waited behind questions")
 	}
 }
 
@@ -81,12 +117,12 @@ func TestHitsAreWorthWhatARunOfQueriesTakes(t *testing.T) {
 		var b Book
 		hit, inRun, paused := Call{Query: 300 * us, Hit: true, Spent: 200 * us}, 0, false
 		for n := 0; n < 2000 && !paused; n++ {
-			if !b.Remeasure(1, hit) {
+			if b.Pause(1, clock.Now()) != reason.Remeasured {
 				paused, inRun = b.Enter(1, hit), 0
 			} else if inRun++; inRun == 1 {
-				b.Remeasured(1, hit.Query)
+				b.Bypassed(1, hit.Query)
 			} else {
-				b.Remeasured(1, warm)
+				b.Bypassed(1, warm)
 			}
 		}
 		if paused != loses {
