@@ -73,7 +73,7 @@ func losing(r *run) {
 			}
 		}
 		rehearse(r, r.race, cached)
-		race(r, 3*r.race, min(crowdBurst/2, r.race), bare, cached)
+		race(r, 6*r.race, min(crowdBurst/2, r.race), bare, cached)
 		rows = append(rows, fmt.Sprintf("%s | %.2f×", c.name, mean(cached.rates)/mean(bare.rates)))
 	}
 	r.table("Program | Speed against bare pgx", rows)

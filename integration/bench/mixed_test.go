@@ -133,6 +133,9 @@ func (r *run) runWorkload(title string, w workload, apps []*application) chart.P
 			baseline = r.ready(a.baseline, w)
 		}
 		race(r, 2*r.race, min(crowdBurst, r.race), l, baseline)
+		if ratio := mean(l.rates) / mean(baseline.rates); 0.8 < ratio && ratio < 1.25 { // too close to call
+			race(r, 5*r.race, min(crowdBurst, r.race), l, baseline)
+		}
 		bareRates = append(bareRates, bare.rates...)
 
 		rate, reads, stale := mean(l.rates), float64(a.reads.Load()), a.stale.Load()
