@@ -26,8 +26,6 @@ type Conn struct {
 	Since clock.Time
 	// Spent adds up the time of the cache's questions, until a read takes it on its account.
 	Spent time.Duration
-	// Excused adds up what watches do not want charged of that, since other statements gain by it.
-	Excused time.Duration
 	// Reading lists the tables of the read that it is serving.
 	Reading []catalog.Name
 	// Own is set while the connection serves the cache, and no caller.
@@ -35,6 +33,10 @@ type Conn struct {
 	// Probe, unless it is nil, takes the place of the question for a snapshot. The
 	// connection then asks by itself, and waits for no other's answer.
 	Probe func(context.Context) (dialect.Snapshot, error)
+
+	// Mark is the last that the triggers' log gave on this connection, and Marked when it first did.
+	Mark   string
+	Marked clock.Time
 
 	// watches has one for each of the monitor's kinds, or nil.
 	watches   []Watch

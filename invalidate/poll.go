@@ -112,8 +112,8 @@ func (p *Poll) Confirm(ctx context.Context, c *Conn, notBefore clock.Time, q Que
 	}
 	var shared time.Duration
 	if p.Margin != clock.Forever { // reading the catalog is no one statement's doing
-		spent, excused, start := c.Spent, c.Excused, clock.Now()
-		defer func() { c.Spent = spent + p.charge(clock.Now()-start-(c.Excused-excused), shared) }()
+		spent, start := c.Spent, clock.Now()
+		defer func() { c.Spent = spent + p.charge(clock.Now()-start, shared) }()
 	}
 	for !p.Fresh(notBefore) {
 		r, mine, wait := p.join(ctx, c, notBefore)

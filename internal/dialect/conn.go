@@ -23,6 +23,8 @@ type Conn struct {
 	InTransaction bool
 	// Deallocated is set once the server may have dropped statements that the driver has prepared.
 	Deallocated bool
+
+	statements map[string]preparedQuery
 }
 
 // LimitMillis returns Limit for a setting in milliseconds.
@@ -30,7 +32,7 @@ func (c Conn) LimitMillis() string { return strconv.FormatInt(max(c.Limit.Millis
 
 // Exec runs a statement that returns no rows.
 func (c Conn) Exec(ctx context.Context, text string, args ...string) error {
-	_, err := c.exec(ctx, text, named(args))
+	_, err := c.exec(ctx, text, Arguments(args))
 	return err
 }
 
@@ -66,7 +68,7 @@ func (c Conn) exec(ctx context.Context, text string, args []driver.NamedValue) (
 // Query returns every row with its values as text, since drivers differ in the
 // Go types that they choose. NULL is "".
 func (c Conn) Query(ctx context.Context, text string, args ...string) ([][]string, error) {
-	return c.QueryValues(ctx, text, named(args))
+	return c.QueryValues(ctx, text, Arguments(args))
 }
 
 // QueryValues is Query for arguments that the driver has accepted.
@@ -116,15 +118,27 @@ func (c Conn) Row(ctx context.Context, columns int, text string, args ...string)
 	if err != nil {
 		return nil, err
 	}
+	return onlyRow(rows, columns)
+}
+
+func onlyRow(rows [][]string, columns int) ([]string, error) {
 	if len(rows) != 1 || len(rows[0]) != columns {
 		return nil, fmt.Errorf("got %d rows, want one of %d columns", len(rows), columns)
 	}
 	return rows[0], nil
 }
 
-// Value returns the only value of a result.
+// Value returns the only value of a query's result.
 func (c Conn) Value(ctx context.Context, text string, args ...string) (string, error) {
-	row, err := c.Row(ctx, 1, text, args...)
+	return OnlyValue(c.Query(ctx, text, args...))
+}
+
+// OnlyValue is Value for what a query has returned.
+func OnlyValue(rows [][]string, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
+	row, err := onlyRow(rows, 1)
 	if err != nil {
 		return "", err
 	}
@@ -152,7 +166,8 @@ func (c Conn) prepared(ctx context.Context, text string, use func(driver.Stmt) e
 	return use(stmt)
 }
 
-func named(args []string) []driver.NamedValue {
+// Arguments numbers texts for a driver.
+func Arguments(args []string) []driver.NamedValue {
 	values := make([]driver.NamedValue, len(args))
 	for i, arg := range args {
 		values[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}

@@ -70,7 +70,7 @@ func NewConn(c driver.Conn) Conn {
 			foundRows := field(v, "cfg", "ClientFoundRows")
 			d.CountsChanged = foundRows.Kind() == reflect.Bool && !foundRows.Bool()
 			d.ResetHook = d.PGX && !isEmptyHook(field(v, "resetSessionFunc"))
-			return Conn{Real: c, Driver: d}
+			return Conn{Real: c, Driver: d, statements: map[string]preparedQuery{}}
 		}
 		d.Known, v = d.Known && pkg == tracerPackage, wrappedConn(v)
 	}

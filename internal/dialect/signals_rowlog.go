@@ -12,9 +12,12 @@ import (
 type RowLog interface {
 	// LoggedTables lists the tables that are covered. Its cost grows with their number.
 	LoggedTables(ctx context.Context, c Conn) (map[catalog.Name]LoggedTable, error)
-	// ReadRowLog returns what was committed since the question's cursor.
-	ReadRowLog(ctx context.Context, c Conn, q LogQuestion) (LogAnswer, error)
+	// Reader spells out a question once, since a quiet server is asked the same at each hit.
+	Reader(q LogQuestion) LogReader
 }
+
+// A LogReader returns what was committed since its question's cursor. It is safe for concurrent use.
+type LogReader func(context.Context, Conn, LogCheck) (LogAnswer, error)
 
 // RowLog returns the reader of a log whose TriggerLog has NamesRows.
 func (s Signals) RowLog() RowLog {
@@ -75,12 +78,20 @@ type LogQuestion struct {
 	Since LogCursor
 	// Server is the connection's Identity.Server, or "" if a pooler may have changed that.
 	Server string
-	// Check lists the sources whose stamps are wanted. Unless Recheck is set, they are
-	// left out if no transaction has ended since the cursor.
-	Check   []string
+	// SameServer is set if Since is certainly of that server.
+	SameServer bool
+	// Check lists the sources whose stamps are wanted, and Date those whose newest write is.
+	Check, Date []string
+	// Marked lists the sources that the answer's Mark follows.
+	Marked []string
+}
+
+// A LogCheck says when an answer may do without the stamps.
+type LogCheck struct {
+	// Unless Recheck is set, they are left out if no transaction has ended since the cursor.
 	Recheck bool
-	// Date lists those whose newest write is wanted.
-	Date []string
+	// They are also left out if the answer has this Mark, unless it is "".
+	Mark string
 }
 
 // A LogAnswer has every write of the transactions that Cursor has and the question's
@@ -90,6 +101,8 @@ type LogAnswer struct {
 	// Lost is set if the writes cannot be told.
 	Lost   bool
 	Writes []LoggedWrite
+	// Mark is "", or differs from the connection's last if DDL on a Marked source has returned since that.
+	Mark string
 	// Stamps has "" for a source that is gone.
 	Stamps map[string]string
 	// Newest has a transaction that is no lower than any that has written to the source.

@@ -83,8 +83,8 @@ func TestSignalsGiveUpBehindALock(t *testing.T) {
 			_, events := s.ReadEvents(s.Ctx, s.Conn, "uet")
 			log, triggers := s.ReadTriggers(s.Ctx, s.Conn)
 			if log.NamesRows {
-				first, err := s.RowLog().ReadRowLog(s.Ctx, s.Conn, dialect.LogQuestion{})
-				_, triggers = s.RowLog().ReadRowLog(s.Ctx, s.Conn, dialect.LogQuestion{Since: dialect.LogCursor{Log: first.Cursor.Log, Next: 1}})
+				first, err := s.RowLog().Reader(dialect.LogQuestion{})(s.Ctx, s.Conn, dialect.LogCheck{})
+				_, triggers = s.RowLog().Reader(dialect.LogQuestion{Since: dialect.LogCursor{Log: first.Cursor.Log, Next: 1}})(s.Ctx, s.Conn, dialect.LogCheck{})
 				triggers = errors.Join(err, triggers)
 			}
 			return []error{etl, events, triggers}

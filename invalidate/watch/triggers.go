@@ -26,7 +26,6 @@ type triggerWatch struct {
 	retried clock.Latest
 	// unhelped counts the questions since a snapshot last spared reading the log.
 	unhelped atomic.Uint64
-	glances  glances
 
 	mu sync.RWMutex
 	// rows is nil unless the log names rows. Then log is empty.

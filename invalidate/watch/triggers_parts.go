@@ -13,10 +13,10 @@ import (
 
 // advance takes in an answer. It returns what was written, and by which kinds of write
 // to each source. Answers overlap and come in any order, so it skips what it has seen.
-func (l *rowLog) advance(q *rowQuestion, in *invalidate.Catalog, syntax parser.Dialect) (written []footprint.Footprint, kinds map[catalog.Name]catalog.Events) {
+func (l *rowLog) advance(q *rowRound, in *invalidate.Catalog, syntax parser.Dialect) (written []footprint.Footprint, kinds map[catalog.Name]catalog.Events) {
 	seen, now := l.cursor, check{q.asked, q.answer.Cursor.Ended()}
 	if l.cursor = seen.Union(q.answer.Cursor); l.cursor.Ended() != seen.Ended() {
-		l.news++
+		l.news, l.standing = l.news+1, nil
 	}
 	if len(q.answer.Writes) > 0 {
 		kinds = map[catalog.Name]catalog.Events{}
@@ -46,7 +46,7 @@ func (l *rowLog) advance(q *rowQuestion, in *invalidate.Catalog, syntax parser.D
 		}
 	}
 	for _, table := range q.checked {
-		if table.checked.asked < q.asked {
+		if table.unaltered = max(table.unaltered, q.asked); table.checked.asked < q.asked && !q.wentByMark() {
 			table.checked = now
 		}
 	}

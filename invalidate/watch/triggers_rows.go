@@ -2,7 +2,6 @@ package watch
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,8 +18,8 @@ const (
 	// maxKept bounds the tables that a question checks though no reader waits for them.
 	maxKept = 64
 	// A table is checked along with others until so many answers have brought news since it
-	// was last read. That costs a tenth of asking about it alone.
-	keptAnswers = 6
+	// was last read. Checking it alone later costs about twice as much.
+	keptAnswers = 2
 )
 
 // A rowLog is what is known of a log that names rows. The watch's lock guards it.
@@ -38,6 +37,9 @@ type rowLog struct {
 	// sources is indexed by ID.
 	sources map[string]*logSource
 	wanted  map[catalog.Name]*want
+	// standing is the question to ask until the cursor moves, or the tables or wants change. It may be nil.
+	standing *rowQuestion
+	marked   marking
 	// listed is when the tables were last listed, and pause how long that is good for.
 	listed check
 	pause  time.Duration
@@ -54,7 +56,9 @@ type check struct {
 
 type loggedTable struct {
 	dialect.LoggedTable
-	checked check
+	// checked is for its stamps, and unaltered is when those or a mark last showed no change.
+	checked   check
+	unaltered clock.Time
 }
 
 type logSource struct {
@@ -111,7 +115,7 @@ func (w *triggerWatch) want(tables []catalog.Name, need invalidate.Need) (notBef
 			continue
 		}
 		if l.wanted[name] == nil {
-			l.wanted[name] = &want{since: clock.Now()}
+			l.wanted[name], l.standing = &want{since: clock.Now()}, nil
 		}
 		wanted := l.wanted[name]
 		if wanted.readers++; len(l.wanted) <= maxKept {
@@ -140,84 +144,13 @@ func (w *triggerWatch) checkedAfter(tables []catalog.Name, notBefore, until cloc
 		if wanted := l.wanted[name]; wanted != nil && wanted.until.Load() != 0 {
 			wanted.until.Raise(until)
 		}
-		return table != nil && (table.checked.asked <= notBefore && table.checked.ended != l.cursor.Ended() ||
+		return table != nil && (table.unaltered <= notBefore && table.checked.ended != l.cursor.Ended() ||
 			w.Counters.Peers != nil && slices.ContainsFunc(table.Sources, func(s *dialect.LogSource) bool { return !l.sources[s.ID].dated }))
 	})
 }
 
-// A rowQuestion is one round with the database.
-type rowQuestion struct {
-	dialect.LogQuestion
-	// of is the state that it was made from, or nil.
-	of      *rowLog
-	checked []*loggedTable
-	dating  []*logSource
-	asked   clock.Time
-
-	answer dialect.LogAnswer
-	// listing is nil unless the tables were listed after the answer.
-	listing     map[catalog.Name]dialect.LoggedTable
-	listingTook time.Duration
-}
-
-func (w *triggerWatch) askRows(ctx context.Context, c *invalidate.Conn, asked clock.Time) error {
-	q, quiet, err := w.glanceAtRows(ctx, c, asked)
-	if err != nil {
-		return err
-	}
-	if !quiet {
-		defer w.glances.begin()() // until the answer has been applied
-		start := clock.Now()
-		if q.answer, err = w.Server.Monitor().Signals.RowLog().ReadRowLog(ctx, c.DB, q.LogQuestion); err != nil {
-			return err
-		}
-		w.glances.read(c, q, clock.Now()-start)
-	}
-	for !w.applyRows(q) {
-		start := clock.Now()
-		if q.listing, err = w.Server.Monitor().Signals.RowLog().LoggedTables(ctx, c.DB); err != nil {
-			return err
-		}
-		q.listingTook = clock.Now() - start
-	}
-	return nil
-}
-
-func (w *triggerWatch) question(c *invalidate.Conn, asked clock.Time) *rowQuestion {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	l := w.rows
-	q := &rowQuestion{of: l, asked: asked}
-	if !c.Identity.Pooled {
-		q.Server = c.Identity.Server
-	}
-	if l == nil {
-		return q
-	}
-	q.Since = l.cursor
-	for name, wanted := range l.wanted {
-		table := l.tables[name]
-		if wanted.readers == 0 && wanted.until.Load() < asked && wanted.untilNews <= l.news {
-			delete(l.wanted, name)
-			continue
-		} else if table == nil {
-			continue
-		}
-		q.checked, q.Recheck = append(q.checked, table), q.Recheck || table.checked.ended != l.cursor.Ended()
-		for _, source := range table.Sources {
-			if q.Check = append(q.Check, source.ID); w.Counters.Peers != nil && !l.sources[source.ID].dated {
-				q.Date, q.dating = append(q.Date, source.ID), append(q.dating, l.sources[source.ID])
-			}
-		}
-	}
-	slices.Sort(q.Check)
-	slices.Sort(q.Date)
-	q.Check, q.Date = slices.Compact(q.Check), slices.Compact(q.Date)
-	return q
-}
-
 // applyRows reports false, and does nothing, if it needs the question's listing first.
-func (w *triggerWatch) applyRows(q *rowQuestion) bool {
+func (w *triggerWatch) applyRows(q *rowRound) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	l, now := w.rows, check{q.asked, q.answer.Cursor.Ended()}
@@ -242,7 +175,7 @@ func (w *triggerWatch) applyRows(q *rowQuestion) bool {
 	return true
 }
 
-func (l *rowLog) needsListing(q *rowQuestion) bool {
+func (l *rowLog) needsListing(q *rowRound) bool {
 	for id, stamp := range q.answer.Stamps {
 		if source := l.sources[id]; source == nil || source.Stamp != stamp {
 			return true
@@ -252,10 +185,10 @@ func (l *rowLog) needsListing(q *rowQuestion) bool {
 }
 
 // restartLocked forgets all that was known. The wants stay, since readers rely on them.
-func (w *triggerWatch) restartLocked(q *rowQuestion) {
+func (w *triggerWatch) restartLocked(q *rowRound) {
 	l := &rowLog{server: q.Server, cursor: q.answer.Cursor, wanted: map[catalog.Name]*want{}}
 	if w.rows != nil {
-		l.wanted, l.news = w.rows.wanted, w.rows.news
+		l.wanted, l.news, l.marked = w.rows.wanted, w.rows.news, w.rows.marked
 	}
 	l.list(q)
 	w.rows, w.log, w.before = l, dialect.TriggerLog{}, dialect.Snapshot{}
@@ -263,7 +196,7 @@ func (w *triggerWatch) restartLocked(q *rowQuestion) {
 }
 
 // relistLocked takes in a new listing, and drops the tables that DDL has changed.
-func (w *triggerWatch) relistLocked(q *rowQuestion) {
+func (w *triggerWatch) relistLocked(q *rowRound) {
 	l := w.rows
 	var altered []footprint.Footprint
 	same := len(q.listing) == len(l.tables)
@@ -283,12 +216,13 @@ func (w *triggerWatch) relistLocked(q *rowQuestion) {
 	}
 }
 
-func (l *rowLog) list(q *rowQuestion) {
+func (l *rowLog) list(q *rowRound) {
 	old := l.sources
+	l.standing = nil
 	l.listed, l.pause = check{q.asked, q.answer.Cursor.Ended()}, max(time.Second, min(50*q.listingTook, time.Minute))
 	l.tables, l.sources = make(map[catalog.Name]*loggedTable, len(q.listing)), make(map[string]*logSource, len(q.listing))
 	for name, table := range q.listing {
-		l.tables[name] = &loggedTable{table, l.listed}
+		l.tables[name] = &loggedTable{table, l.listed, q.asked}
 		for _, s := range table.Sources {
 			source := l.sources[s.ID]
 			if source == nil {

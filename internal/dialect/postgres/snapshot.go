@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"database/sql/driver"
 	"fmt"
 	"strconv"
 	"strings"
@@ -34,48 +33,24 @@ func refusesPositions(err error) bool {
 
 func (database) NewSnapshotReader() dialect.SnapshotReader { return &snapshotReader{} }
 
-type snapshotReader struct {
-	statement   driver.StmtQueryContext // nil until it is prepared
-	noPositions bool
-}
+type snapshotReader struct{ noPositions bool }
 
-// Read asks the question. lib/pq would have it parsed each time, so there it is
-// prepared, unless a pooler may lose the statement or pin the connection for it.
 func (r *snapshotReader) Read(ctx context.Context, c dialect.Conn, id *dialect.Identity) (dialect.Snapshot, error) {
-	answer, err := r.ask(ctx, c, id.Backend != nil && c.PQ && c.Known)
-	if refusesPositions(err) && !r.noPositions {
-		*r = snapshotReader{noPositions: true}
-		answer, err = r.ask(ctx, c, false)
+	text, query := withPositions, c.QueryPrepared
+	if r.noPositions {
+		text = withoutPositions
 	}
-	if err != nil {
+	if id.Backend == nil {
+		query = c.QueryValues
+	}
+	answer, err := dialect.OnlyValue(query(ctx, text, nil))
+	if refusesPositions(err) && !r.noPositions {
+		r.noPositions = true
+		return r.Read(ctx, c, id)
+	} else if err != nil {
 		return dialect.Snapshot{}, err
 	}
 	return parseSnapshot(answer)
-}
-
-func (r *snapshotReader) ask(ctx context.Context, c dialect.Conn, prepare bool) (string, error) {
-	const deallocated = "26000"
-	query := withPositions
-	if r.noPositions {
-		query = withoutPositions
-	}
-	if preparer, ok := c.Real.(driver.ConnPrepareContext); ok && prepare && r.statement == nil {
-		statement, err := preparer.PrepareContext(ctx, query)
-		if err != nil {
-			return "", err
-		}
-		r.statement, _ = statement.(driver.StmtQueryContext)
-	}
-	if r.statement != nil {
-		rows, err := dialect.ReadRows(r.statement.QueryContext(ctx, nil))
-		if err == nil {
-			return rows[0][0], nil
-		} else if dialect.SQLState(err) != deallocated {
-			return "", err
-		}
-		r.statement = nil
-	}
-	return c.Value(ctx, query)
 }
 
 func parseSnapshot(answer string) (s dialect.Snapshot, err error) {

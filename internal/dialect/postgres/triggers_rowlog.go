@@ -3,10 +3,7 @@ package postgres
 import (
 	"context"
 	"encoding/hex"
-	"encoding/json"
-	"errors"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/freshsql/freshsql/internal/catalog"
@@ -51,109 +48,4 @@ func parseArguments(encoded string) (keys, compared []string) {
 		return names[:at], names[at+1:]
 	}
 	return nil, nil
-}
-
-func (signals) ReadRowLog(ctx context.Context, c dialect.Conn, q dialect.LogQuestion) (dialect.LogAnswer, error) {
-	open := make([]string, len(q.Since.Open))
-	for i, id := range q.Since.Open {
-		open[i] = strconv.FormatInt(id, 10)
-	}
-	array := func(items []string) string { return "{" + strings.Join(items, ",") + "}" }
-	args := []string{q.Server, q.Since.Log, strconv.FormatInt(q.Since.Next, 10), array(open), array(q.Check), strconv.FormatBool(q.Recheck), array(q.Date)}
-	values := []string{"$1::text", "$2::text", "$3::text::bigint", "$4::text::bigint[]", "$5::text::oid[]", "$6::text::boolean", "$7::text::oid[]"}
-	if c.PQ || c.InTransaction { // arguments would take more round trips
-		for i, arg := range args {
-			values[i] = "E'" + escapes.Replace(arg) + "'"
-		}
-		args = nil
-	}
-	if q.Server == "" { // only then, since before PostgreSQL 15 it reads a file of statistics
-		values[0] = "pg_catalog.concat(" + values[0] + ", " + serverSQL + ")"
-	}
-	text := "select * from freshsql_triggers.freshsql_news(" + strings.Join(values, ", ") + ")"
-	rows, err := c.Query(ctx, text, args...)
-	if err == nil && len(rows) == 0 { // the session's isolation level will not do
-		err = c.Between(ctx, "begin isolation level read committed", "rollback", func() (err error) {
-			rows, err = c.Query(ctx, text, args...)
-			return err
-		})
-	}
-	if err != nil {
-		return dialect.LogAnswer{}, orNoTriggers(err)
-	}
-	if len(rows) == 1 && rows[0][0] == "replaced" {
-		return dialect.LogAnswer{}, dialect.ErrNoTriggers
-	}
-	answer, err := parseNews(rows)
-	answer.Lost = answer.Lost || answer.Cursor.Log != q.Since.Log
-	return answer, err
-}
-
-var escapes = strings.NewReplacer(`\`, `\\`, `'`, `''`)
-
-// errBadLog repeats nothing of the answer, which holds keys.
-var errBadLog = errors.New("the triggers' log gave an answer of an unknown form")
-
-func parseNews(rows [][]string) (a dialect.LogAnswer, _ error) {
-	if len(rows) == 0 || len(rows[0]) != 5 || rows[0][0] != "cursor" {
-		return a, errBadLog
-	}
-	ok := true
-	numbers := func(text, separator string) (all []int64) {
-		for field := range strings.SplitSeq(text, separator) {
-			n, err := strconv.ParseInt(field, 10, 64)
-			all, ok = append(all, n), ok && err == nil
-		}
-		return all
-	}
-	for _, row := range rows {
-		switch row[0] {
-		case "cursor":
-			a.Cursor = dialect.LogCursor{Log: row[1], Next: numbers(row[2], " ")[0]}
-			if row[3] != "" {
-				a.Cursor.Open = numbers(row[3], ",")
-			}
-		case "write":
-			ids := append(numbers(row[2], " "), 0, 0)
-			a.Writes = append(a.Writes, dialect.LoggedWrite{
-				Source: row[1], Transaction: ids[0], Newest: ids[1], Evicted: ids[2], Statements: parseStatements(row[3], row[4]),
-			})
-		case "stamp":
-			if a.Stamps == nil {
-				a.Stamps = map[string]string{}
-			}
-			a.Stamps[row[1]] = row[2]
-		case "newest":
-			if a.Newest == nil {
-				a.Newest = map[string]int64{}
-			}
-			a.Newest[row[1]] = numbers(row[2], " ")[0]
-		default:
-			a.Lost = true
-		}
-	}
-	if !ok {
-		return dialect.LogAnswer{}, errBadLog
-	}
-	return a, nil
-}
-
-var loggedEvents = map[string]catalog.Events{"i": catalog.Insert, "u": catalog.Update, "d": catalog.Delete}
-
-// parseStatements returns nil for what it does not understand.
-func parseStatements(kinds, keys string) (statements []dialect.LoggedStatement) {
-	words := strings.Fields(kinds)
-	var rows [][][]*string
-	if keys == "" || json.Unmarshal([]byte("["+keys+"]"), &rows) != nil || len(rows) != len(words) {
-		rows = make([][][]*string, len(words))
-	}
-	for i, word := range words {
-		letter := strings.ToLower(word[:1])
-		event, known := loggedEvents[letter]
-		if !known {
-			return nil
-		}
-		statements = append(statements, dialect.LoggedStatement{Event: event, Changed: word[1:], Rows: rows[i], Ranges: letter != word[:1]})
-	}
-	return statements
 }

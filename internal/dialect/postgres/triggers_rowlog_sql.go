@@ -136,18 +136,17 @@ end $$`
 
 	// stamp is what changes for the table c with any DDL on it, TRUNCATE included. Gaining
 	// or losing a parent rewrites its columns' rows, and its first child its own row.
-	stamp = `concat_ws(' ', c.xmin, c.relfilenode,
-      (select sum(xmin::text::bigint) || '/' || count(*) from (
-        select xmin from pg_attribute where attrelid = c.oid and attnum > 0
+	stamp = `concat_ws(' ', c.xmin, c.relfilenode, hash_array_extended(array(
+        (select xmin from pg_attribute where attrelid = c.oid and attnum > 0 order by attnum)
         union all select xmin from pg_namespace where oid = c.relnamespace
-        union all select xmin from pg_trigger where tgrelid = c.oid
-        union all select xmin from pg_inherits where inhrelid = c.oid
-        union all select xmin from pg_inherits where inhparent = c.oid
-        union all select xmin from pg_subscription_rel where srrelid = c.oid) parts))`
+        union all (select xmin from pg_trigger where tgrelid = c.oid and tgname >= 'freshsql' and tgname < 'freshsqm' order by tgname)
+        union all (select xmin from pg_inherits where inhrelid = c.oid order by inhseqno)
+        union all select xmin from pg_inherits where inhparent = c.oid and c.relhassubclass
+        union all select xmin from pg_subscription_rel where srrelid = c.oid), 0))`
 
 	// The settings keep one plan on the indexes, however small the tables were when it was made.
 	readerSettings = `set search_path = pg_catalog, pg_temp set lock_timeout = ` + dialect.LockWaitMillis + ` set quote_all_identifiers = off
-set enable_seqscan = off set jit = off set plan_cache_mode = force_generic_plan`
+set enable_seqscan = off set enable_bitmapscan = off set jit = off set plan_cache_mode = force_generic_plan`
 
 	// firesAlways holds for one of our triggers, if it fires after each statement of its kinds, in any role.
 	firesAlways = `t.tgenabled = 'A' and t.tgtype & ~60 = 0 and t.tgqual is null and t.tgattr = ''`

@@ -68,7 +68,7 @@ func TestPostgresSignalsWaitOnlyAMoment(t *testing.T) {
 		dialecttest.WantSame(t, "the question's lock timeout", timeout, "3ms")
 
 		s.Session("begin; lock table " + s.LogTable())
-		_, err = s.RowLog().ReadRowLog(s.Ctx, s.Conn, dialect.LogQuestion{Date: []string{"1"}})
+		_, err = s.RowLog().Reader(dialect.LogQuestion{Date: []string{"1"}})(s.Ctx, s.Conn, dialect.LogCheck{})
 		s.Fails(err, "lock timeout")
 	}
 }

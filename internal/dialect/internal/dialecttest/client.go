@@ -141,9 +141,9 @@ func (s *Client) rowToken(table string) string {
 	s.Helper()
 	tables, err := s.RowLog().LoggedTables(s.Ctx, s.Conn)
 	s.OK(err)
-	first, err := s.RowLog().ReadRowLog(s.Ctx, s.Conn, dialect.LogQuestion{})
+	first, err := s.RowLog().Reader(dialect.LogQuestion{})(s.Ctx, s.Conn, dialect.LogCheck{})
 	s.OK(err)
-	all, err := s.RowLog().ReadRowLog(s.Ctx, s.Conn, dialect.LogQuestion{Since: dialect.LogCursor{Log: first.Cursor.Log, Next: 1}})
+	all, err := s.RowLog().Reader(dialect.LogQuestion{Since: dialect.LogCursor{Log: first.Cursor.Log, Next: 1}})(s.Ctx, s.Conn, dialect.LogCheck{})
 	s.OK(err)
 	var facts []string
 	for name, logged := range tables {
