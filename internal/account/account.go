@@ -14,8 +14,12 @@ import (
 
 const (
 	// A statement is judged after firstTrial calls. Its first warmUp are free, since they open
-	// connections and fill the cache. After a pause, catchUp are free and retrial are judged.
-	warmUp, firstTrial, catchUp, retrial = 100, 200, 6, 20
+	// connections and fill the cache.
+	warmUp, firstTrial = 100, 200
+	// After a pause, catchUp calls are free. Its results and questions are cold then, so the trial
+	// goes on from minRetrial calls to a hundredth of those that the pause had, while it loses
+	// less than half of its query's time on each.
+	catchUp, minRetrial, maxRetrial = 6, 26, 500
 	// It may lose tolerance, and save up credit. Both grow with its slowest call, since a
 	// few of those are chance on a busy machine.
 	tolerance, credit = 2 * time.Millisecond, 50 * time.Millisecond
@@ -30,6 +34,8 @@ const (
 	// After each period of narrow hits, a run of calls bypasses the cache to time their queries:
 	// a query that runs only now and then takes up to three times as long as it would without the cache.
 	remeasurePeriod, remeasureRun = 4800, 12
+	// memory is about how many queries the typical time is the mean of.
+	memory = 32
 )
 
 // A Book holds one cache's accounts. It is safe for concurrent use. Its zero value is empty.
@@ -43,30 +49,15 @@ type Book struct {
 
 type account struct {
 	statement atomic.Uint64
-	// untried counts down the calls of a trial. It and balance stop at their limits, so that
-	// profitable hits write nothing.
-	balance, untried atomic.Int64
-	// typical is how long its query takes without the cache, or 0. run counts down the calls that find out.
-	narrowHits, typical, run atomic.Int64
-	slowest                  clock.Latest
-	lastPause                atomic.Int64
-	pausedUntil              clock.Latest
-}
-
-// judged returns how many of the calls of its trial count.
-func (a *account) judged() int64 {
-	if a.lastPause.Load() != 0 {
-		return retrial
-	}
-	return firstTrial - warmUp
-}
-
-// calls returns how far its first trial has come. A free slot has none.
-func (a *account) calls() int64 {
-	if a.statement.Load() == 0 {
-		return 0
-	}
-	return firstTrial - a.untried.Load()
+	// balance and calls stop at their limits, so that profitable hits write nothing.
+	balance, calls atomic.Int64
+	// typical is how long its query takes without the cache, or 0. timed counts the queries that
+	// have shown that since its last pause began, and run those that are still to.
+	typical, timed, run atomic.Int64
+	narrowHits          atomic.Int64
+	slowest             clock.Latest
+	lastPause           atomic.Int64
+	pausedUntil         clock.Latest
 }
 
 func (b *Book) slots(statement uint64) (first, second *account) {
@@ -87,15 +78,16 @@ func (b *Book) find(statement uint64) *account {
 // open takes the slot whose statement loses less by starting anew.
 func (b *Book) open(statement uint64) *account {
 	a, other := b.slots(statement)
-	if cmp.Or(cmp.Compare(other.pausedUntil.Load(), a.pausedUntil.Load()), cmp.Compare(other.calls(), a.calls())) < 0 {
+	if cmp.Or(cmp.Compare(other.pausedUntil.Load(), a.pausedUntil.Load()), cmp.Compare(other.calls.Load(), a.calls.Load())) < 0 {
 		a = other
 	}
 	a.statement.Store(statement)
 	a.balance.Store(0)
-	a.untried.Store(firstTrial)
+	a.calls.Store(0)
 	a.lastPause.Store(0)
 	a.narrowHits.Store(0)
 	a.typical.Store(0)
+	a.timed.Store(0)
 	a.run.Store(0)
 	a.pausedUntil.Reset()
 	a.slowest.Reset()
@@ -129,6 +121,9 @@ func (c Call) isNarrow() bool { return c.Hit && c.Query < narrow*c.Spent }
 
 // Enter adds a call to its statement's account, and reports whether that began a pause.
 func (b *Book) Enter(statement uint64, c Call) (paused bool) {
+	if c.Spent == 0 && !c.Hit { // a first fill says nothing yet
+		return false
+	}
 	a := b.find(statement)
 	if a == nil {
 		if c.Spent == 0 || tuning.NoAccounts.Load() {
@@ -152,34 +147,51 @@ func (b *Book) Enter(statement uint64, c Call) (paused bool) {
 	} else if c.Hit {
 		gain += c.Query
 	}
-	if n := a.untried.Load(); n > 0 {
-		if a.untried.CompareAndSwap(n, n-1); n > a.judged() {
-			return false
-		}
+	paused = a.add(gain, c)
+	if paused {
+		b.pausedUntil.Raise(a.pausedUntil.Load())
+	}
+	return paused
+}
+
+// add reports whether the call began a pause.
+func (a *account) add(gain time.Duration, c Call) bool {
+	calls, last := a.calls.Load(), time.Duration(a.lastPause.Load())
+	if calls < maxRetrial {
+		calls = a.calls.Add(1)
+	}
+	free, least := int64(warmUp), int64(firstTrial)
+	if last != 0 {
+		free, least = catchUp, minRetrial
+	}
+	if calls <= free {
+		return false
 	}
 	a.slowest.Raise(c.Spent)
 	chance := max(4*a.slowest.Load(), c.Query)
-	if a.lastPause.Load() != 0 { // it has lost before
+	if last != 0 { // it has lost before
 		chance /= 2
 	}
 	if gain >= 0 && a.balance.Load() >= int64(max(credit, 4*chance)) {
-		if a.lastPause.Load() != 0 {
+		if last != 0 {
 			a.lastPause.Store(0)
 		}
 		return false
 	}
-	loss := -time.Duration(a.balance.Add(int64(gain)))
-	if gain >= 0 || loss < max(tolerance, chance) || !a.untried.CompareAndSwap(0, catchUp+retrial) {
+	loss, allowed := -time.Duration(a.balance.Add(int64(gain))), max(tolerance, chance)
+	if calls < min(a.timed.Load()/100, maxRetrial) {
+		allowed = max(allowed, time.Duration(calls*a.typical.Load()/2))
+	}
+	if gain >= 0 || loss < allowed || calls < least || !a.calls.CompareAndSwap(calls, 0) {
 		return false
 	}
-	last := time.Duration(a.lastPause.Load())
 	pause := min(max(min(pauseFactor*loss, 8*last), 2*last, minPause), maxPause)
-	until := clock.Now() + pause
 	a.lastPause.Store(int64(pause))
 	a.balance.Store(0)
 	a.slowest.Reset()
-	a.pausedUntil.Raise(until)
-	b.pausedUntil.Raise(until)
+	a.timed.Store(0)
+	a.narrowHits.Store(firstTrial) // the pause takes the place of a run
+	a.pausedUntil.Raise(clock.Now() + pause)
 	return true
 }
 
@@ -189,11 +201,9 @@ func (b *Book) Bypassed(statement uint64, query time.Duration) {
 	if a == nil || query == 0 {
 		return
 	}
-	weight := int64(32)
-	if a.run.Load() > 0 { // the last of a run must weigh most
+	if a.run.Load() > 0 {
 		a.run.Add(-1)
-		weight = 4
 	}
-	last := cmp.Or(a.typical.Load(), int64(query))
-	a.typical.Store(last + (min(int64(query), 3*last)-last)/weight)
+	mean := cmp.Or(a.typical.Load(), int64(query))
+	a.typical.Store(mean + (min(int64(query), 8*mean)-mean)/min(a.timed.Add(1), memory))
 }

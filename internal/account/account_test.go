@@ -48,7 +48,7 @@ func TestPauseEndsAndTheNextTrialIsShort(t *testing.T) {
 	if later := clock.Now() + maxPause; b.Pause(1, later) != reason.None || b.AnyPaused(later) {
 		t.Error("the pause does not end")
 	}
-	if n := callsUntilPause(&b, losing); n != catchUp+retrial {
+	if n := callsUntilPause(&b, losing); n != minRetrial {
 		t.Errorf("the second trial took %d calls", n)
 	}
 }
@@ -73,6 +73,23 @@ func TestCatchingUpIsForgiven(t *testing.T) {
 	}
 	if n := callsUntilPause(&b, Call{Query: 100 * us, Spent: 50 * us}, Call{Query: 200 * us, Hit: true, Spent: 50 * us}); n != 0 {
 		t.Errorf("paused again after %d calls", n)
+	}
+}
+
+func TestALongPauseEarnsALongerTrial(t *testing.T) {
+	for bypassed, recovers := range map[int]bool{100: false, 10_000: true} {
+		var b Book
+		callsUntilPause(&b, Call{Query: 100 * us, Spent: 100 * us})
+		for range bypassed {
+			b.Bypassed(1, 100*us)
+		}
+		paused := false
+		for range 80 { // until its results have been filled again
+			paused = paused || b.Enter(1, Call{Query: 100 * us, Spent: 40 * us})
+		}
+		if paused == recovers {
+			t.Errorf("after %d calls without the cache, paused is %v", bypassed, paused)
+		}
 	}
 }
 
@@ -103,10 +120,12 @@ func TestOneSlowCheckIsForgiven(t *testing.T) {
 
 func TestColdStartIsForgiven(t *testing.T) {
 	var b Book
+	b.Enter(1, Call{Query: 100 * us, Spent: us})
+	callsUntilPause(&b, Call{Query: 100 * us}) // first fills
 	for range 50 {
 		b.Enter(1, Call{Query: 100 * us, Spent: 20_000 * us})
 	}
-	if n := callsUntilPause(&b, Call{Query: 100 * us}, Call{Query: 100 * us, Spent: 1 * us}); n != 0 {
+	if n := callsUntilPause(&b, Call{Query: 100 * us, Spent: 1 * us}); n != 0 {
 		t.Errorf("paused after %d calls", n)
 	}
 }
