@@ -147,8 +147,7 @@ func (b *Book) Enter(statement uint64, c Call) (paused bool) {
 	} else if c.Hit {
 		gain += c.Query
 	}
-	paused = a.add(gain, c)
-	if paused {
+	if paused = a.add(gain, c); paused {
 		b.pausedUntil.Raise(a.pausedUntil.Load())
 	}
 	return paused

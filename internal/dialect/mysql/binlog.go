@@ -41,7 +41,11 @@ type flavor struct {
 	read   func(*binlog, context.Context, dialect.Conn) (position, error)
 }
 
-const runParts = "concat_ws(' ', @@server_id, uuid_short() >> 24"
+// runSQL tells one run of a server from others. The upper bits of uuid_short are the
+// server's id and the time of its start.
+const runSQL = "uuid_short() >> 24"
+
+const runParts = "concat_ws(' ', @@server_id, " + runSQL
 
 var (
 	withGTIDs    = flavor{2, runParts + ", @@global.gtid_mode)", (*binlog).readGTIDs}
@@ -145,7 +149,7 @@ func chooseFlavor(settings map[string]string) (*binlog, error) {
 func (l *binlog) checkFilters(ctx context.Context, c dialect.Conn) error {
 	status, err := c.Query(ctx, l.showStatus)
 	switch {
-	case lacksRight(err):
+	case isError(err, rightDenied):
 		return dialect.Unproven("the user needs GRANT REPLICATION CLIENT ON *.*, to see that the binary log leaves out no database")
 	case err != nil:
 		return err
@@ -156,9 +160,6 @@ func (l *binlog) checkFilters(ctx context.Context, c dialect.Conn) error {
 	}
 	return nil
 }
-
-// lacksRight reports whether the server refused a statement for lack of a global privilege.
-func lacksRight(err error) bool { return err != nil && strings.Contains(err.Error(), "Error 1227") }
 
 // readNamed returns the values that a SHOW statement lists, by their names in lower case.
 func readNamed(ctx context.Context, c dialect.Conn, show string) (map[string]string, error) {

@@ -47,7 +47,7 @@ func (l *binlog) mayBePending(ctx context.Context, c dialect.Conn) (bool, error)
 			from information_schema.innodb_trx limit 1`)
 		return err
 	})
-	if lacksRight(err) {
+	if isError(err, rightDenied) {
 		l.blind.Store(true)
 		return true, nil
 	}

@@ -51,7 +51,7 @@ func (database) InTransaction(ctx context.Context, c dialect.Conn) (bool, error)
 		return false, err
 	}
 	err := c.Exec(ctx, "release savepoint freshsql_probe")
-	if err != nil && strings.Contains(err.Error(), "1305") {
+	if isError(err, doesNotExist) {
 		return false, nil
 	}
 	return true, err

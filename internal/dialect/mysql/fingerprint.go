@@ -73,16 +73,13 @@ func showLossyViews(ctx context.Context, c dialect.Conn, views [][]string) (all 
 			continue
 		}
 		rows, err := c.Query(ctx, "show create view "+parser.Backquote(view[0])+"."+parser.Backquote(view[1]))
-		if err != nil && !deniedView.MatchString(err.Error()) {
+		if err != nil && !isError(err, deniedView...) {
 			return nil, err
 		}
 		all = append(all, rows...)
 	}
 	return all, nil
 }
-
-// deniedView matches the errors for a view that is broken, or that the role may not inspect.
-var deniedView = regexp.MustCompile(`\b(1045|1142|1143|1345|1356|1370|1449)\b`)
 
 // ddlActivity is what a server says, to anyone, of the statements that it has begun.
 type ddlActivity struct {

@@ -83,19 +83,6 @@ func (m *signals) Columns(ctx context.Context, c dialect.Conn, table string) ([]
 	return rows, err
 }
 
-// The server's numbers for errors.
-const (
-	tableDenied      = "1142"
-	missingTable     = "1146"
-	missingRoutine   = "1305"
-	untrustedCreator = "1419"
-)
-
-// isError goes by the text, since this package imports no driver.
-func isError(err error, numbers ...string) bool {
-	return err != nil && slices.ContainsFunc(numbers, func(number string) bool { return strings.HasPrefix(err.Error(), "Error "+number) })
-}
-
 // Exact keeps apart names that the column's collation would merge, such as cafe and café.
 func (*signals) Exact(column string) string {
 	return "convert(coalesce(" + column + ", '') using utf8mb4) collate utf8mb4_bin"

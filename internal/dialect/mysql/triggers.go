@@ -109,7 +109,7 @@ func readFacts(query func(text string) ([][]string, error)) ([][]string, error) 
 		more, err = query("call freshsql_facts()")
 		facts = append(facts, more...)
 	}
-	if isError(err, missingTable, missingRoutine) {
+	if isError(err, missingTable, doesNotExist) {
 		return nil, dialect.ErrNoTriggers
 	}
 	return facts, err

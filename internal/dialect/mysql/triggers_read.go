@@ -36,8 +36,7 @@ var (
 const mayBeDDL = "length(info) > 60000 or lower(info) rlike '(renam[e]|alte[r]|truncat[e]|optimiz[e]|creat[e]|dro[p])[^a-z_]'"
 
 // runFact tells one run of one server from others, since a restart resets the counts.
-// The upper bits of uuid_short are the server's id and the time of its start.
-var runFact = selectFact("run", "database()", "concat(@@hostname, ':', @@port)", "uuid_short() >> 24")
+var runFact = selectFact("run", "database()", "concat(@@hostname, ':', @@port)", runSQL)
 
 var quickQuery = unionAll(runFact, totalFacts)
 
