@@ -33,7 +33,7 @@ const (
 	narrow = 32
 	// After each period of narrow hits, a run of calls bypasses the cache to time their queries:
 	// a query that runs only now and then takes up to three times as long as it would without the cache.
-	remeasurePeriod, remeasureRun = 4800, 12
+	remeasurePeriod, remeasureRun, longestRun = 4800, 12, time.Second
 	// memory is about how many queries the typical time is the mean of.
 	memory = 32
 )
@@ -53,11 +53,11 @@ type account struct {
 	balance, calls atomic.Int64
 	// typical is how long its query takes without the cache, or 0. timed counts the queries that
 	// have shown that since its last pause began, and run those that are still to.
-	typical, timed, run atomic.Int64
-	narrowHits          atomic.Int64
-	slowest             clock.Latest
-	lastPause           atomic.Int64
-	pausedUntil         clock.Latest
+	typical, timed, run   atomic.Int64
+	narrowHits            atomic.Int64
+	slowest               clock.Latest
+	lastPause             atomic.Int64
+	pausedUntil, runUntil clock.Latest
 }
 
 func (b *Book) slots(statement uint64) (first, second *account) {
@@ -102,7 +102,7 @@ func (b *Book) Pause(statement uint64, now clock.Time) reason.Reason {
 	switch a := b.find(statement); {
 	case a != nil && now < a.pausedUntil.Load():
 		return reason.Unprofitable
-	case a != nil && a.run.Load() > 0:
+	case a != nil && a.run.Load() > 0 && now < a.runUntil.Load():
 		return reason.Remeasured
 	}
 	return reason.None
@@ -131,6 +131,9 @@ func (b *Book) Enter(statement uint64, c Call) (paused bool) {
 		}
 		a = b.open(statement)
 	}
+	if a.calls.Load() == 0 && clock.Now() < a.pausedUntil.Load() { // it was under way when the pause began
+		return false
+	}
 	if c.Spent > max(tolerance, 10*c.Query) {
 		if now := clock.Now(); b.forgiven.Load() == 0 || now-b.forgiven.Load() > outlierPeriod {
 			b.forgiven.Raise(now)
@@ -141,8 +144,10 @@ func (b *Book) Enter(statement uint64, c Call) (paused bool) {
 	if c.isNarrow() {
 		gain += cmp.Or(time.Duration(a.typical.Load()), c.Query)
 		if a.narrowHits.Add(1)%remeasurePeriod == firstTrial {
+			a.typical.CompareAndSwap(0, int64(c.Query)) // which bounds the first of the run
 			a.run.Store(remeasureRun)
-			b.pausedUntil.Raise(clock.Now() + time.Second)
+			a.runUntil.Raise(clock.Now() + longestRun)
+			b.pausedUntil.Raise(a.runUntil.Load())
 		}
 	} else if c.Hit {
 		gain += c.Query
@@ -189,6 +194,7 @@ func (a *account) add(gain time.Duration, c Call) bool {
 	a.balance.Store(0)
 	a.slowest.Reset()
 	a.timed.Store(0)
+	a.run.Store(0)
 	a.narrowHits.Store(firstTrial) // the pause takes the place of a run
 	a.pausedUntil.Raise(clock.Now() + pause)
 	return true

@@ -20,6 +20,16 @@ func callsUntilPause(b *Book, calls ...Call) int {
 	return 0
 }
 
+// afterPause returns a book whose statement has lost, and whose pause is over.
+func afterPause() *Book {
+	b := new(Book)
+	callsUntilPause(b, losing)
+	b.find(1).pausedUntil.Reset()
+	return b
+}
+
+var losing = Call{Query: 100 * us, Spent: 100 * us}
+
 func TestWhoStepsAside(t *testing.T) {
 	hit, wasted := Call{Query: 100 * us, Hit: true, Spent: 50 * us}, Call{Query: 100 * us, Spent: 50 * us}
 	for name, c := range map[string]struct {
@@ -43,12 +53,11 @@ func TestWhoStepsAside(t *testing.T) {
 
 func TestPauseEndsAndTheNextTrialIsShort(t *testing.T) {
 	var b Book
-	losing := Call{Query: 100 * us, Spent: 100 * us}
 	callsUntilPause(&b, losing)
 	if later := clock.Now() + maxPause; b.Pause(1, later) != reason.None || b.AnyPaused(later) {
 		t.Error("the pause does not end")
 	}
-	if n := callsUntilPause(&b, losing); n != minRetrial {
+	if n := callsUntilPause(afterPause(), losing); n != minRetrial {
 		t.Errorf("the second trial took %d calls", n)
 	}
 }
@@ -57,29 +66,50 @@ func TestPausesInARowGrow(t *testing.T) {
 	var b Book
 	for least := minPause; least <= 2*maxPause; least *= 2 {
 		start := clock.Now()
-		callsUntilPause(&b, Call{Query: 100 * us, Spent: 100 * us})
+		callsUntilPause(&b, losing)
 		if b.Pause(1, start+min(least, maxPause)) != reason.Unprofitable || b.AnyPaused(clock.Now()+maxPause) {
 			t.Fatalf("a pause was not between %v and %v", least, maxPause)
 		}
+		b.find(1).pausedUntil.Reset()
+	}
+}
+
+func TestCallsUnderWayAreNoRetrial(t *testing.T) {
+	var b Book
+	callsUntilPause(&b, losing)
+	b.find(1).pausedUntil.Raise(clock.Now() + time.Hour)
+	if n := callsUntilPause(&b, losing); n != 0 {
+		t.Errorf("%d calls that ended during the pause began another", n)
+	}
+}
+
+func TestRunEndsThoughItHadFewCalls(t *testing.T) {
+	var b Book
+	for range firstTrial {
+		b.Enter(1, Call{Query: 100 * us, Hit: true, Spent: 50 * us})
+	}
+	if b.Bypassed(1, time.Minute); b.find(1).typical.Load() > int64(time.Millisecond) {
+		t.Error("one wait for a lock has become the typical time")
+	}
+	if b.Pause(1, 1) != reason.Remeasured || b.Pause(1, clock.Now()+longestRun) != reason.None {
+		t.Error("the run does not begin, or does not end")
 	}
 }
 
 // The first questions after a pause fetch all that has happened during it.
 func TestCatchingUpIsForgiven(t *testing.T) {
-	var b Book
-	callsUntilPause(&b, Call{Query: 100 * us, Spent: 100 * us})
+	b := afterPause()
 	for range 4 {
 		b.Enter(1, Call{Query: 100 * us, Spent: 1500 * us})
 	}
-	if n := callsUntilPause(&b, Call{Query: 100 * us, Spent: 50 * us}, Call{Query: 200 * us, Hit: true, Spent: 50 * us}); n != 0 {
+	if n := callsUntilPause(b, Call{Query: 100 * us, Spent: 50 * us}, Call{Query: 200 * us, Hit: true, Spent: 50 * us}); n != 0 {
 		t.Errorf("paused again after %d calls", n)
 	}
 }
 
 func TestALongPauseEarnsALongerTrial(t *testing.T) {
 	for bypassed, recovers := range map[int]bool{100: false, 10_000: true} {
-		var b Book
-		callsUntilPause(&b, Call{Query: 100 * us, Spent: 100 * us})
+		b := afterPause()
 		for range bypassed {
 			b.Bypassed(1, 100*us)
 		}
@@ -95,12 +125,11 @@ func TestALongPauseEarnsALongerTrial(t *testing.T) {
 
 // Beside the cache's questions, a query takes longer than it would without them.
 func TestHitsAreWorthWhatPausedQueriesTook(t *testing.T) {
-	var b Book
-	callsUntilPause(&b, Call{Query: 100 * us, Spent: 100 * us})
+	b := afterPause()
 	for range 100 {
 		b.Bypassed(1, 100*us)
 	}
-	if callsUntilPause(&b, Call{Query: 600 * us, Hit: true, Spent: 400 * us}) == 0 {
+	if callsUntilPause(b, Call{Query: 600 * us, Hit: true, Spent: 400 * us}) == 0 {
 		t.Error("hits were credited with the time of a query that waited behind questions")
 	}
 }
