@@ -1,6 +1,9 @@
 package watches
 
 import (
+	"context"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -118,4 +121,70 @@ func TestRowTriggersCheckATableThatWentUnreadWhileTheMarkChanged(t *testing.T) {
 		r.Hit(sumU)
 		r.Miss(sumT)
 	}, "create table m (n int)")
+}
+
+// A later question has found nothing new by the time that an earlier one finds DDL.
+func TestRowTriggersKeepWhatAnOvertakenQuestionFinds(t *testing.T) {
+	target := testdb.PGX(t)
+	newLoggedRig(t, target)
+	r, stage := rig.OpenStaged(t, target, "cache_watch=triggers")
+	slow, quick := r.Pin(r.App), r.Pin(r.App)
+	for range 4 {
+		r.Agree(slow, r.Out, sumT)
+		r.Agree(quick, r.Out, sumT)
+	}
+	reached, release := make(chan struct{}), make(chan struct{})
+	stage.On("freshsql_news", func(send func() error) error {
+		close(reached)
+		<-release
+		return send()
+	})
+	wait := r.Background(func() error { return rig.ErrorOf(testdb.Render(slow.QueryContext(t.Context(), sumT))) })
+	<-reached
+	r.Agree(quick, r.Out, sumT)
+	r.Exec(r.Out, "alter table t alter v type int using v + 1")
+	close(release)
+	wait()
+	r.Agree(quick, r.Out, sumT)
+}
+
+func TestRowTriggersShowRewritesToConcurrentReaders(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, target testdb.Target) {
+		r := newLoggedRig(t, target, "create table m as select 0 v")
+		r.App.SetMaxIdleConns(8)
+		var rewrites atomic.Int64
+		ctx, stop := context.WithCancel(t.Context())
+		var readers sync.WaitGroup
+		defer readers.Wait()
+		defer stop()
+		for range 4 {
+			readers.Go(func() {
+				for ctx.Err() == nil {
+					least, got := rewrites.Load(), int64(0)
+					if err := r.App.QueryRow("select v from m").Scan(&got); err != nil || got < least {
+						t.Errorf("got %d and error %v after %d rewrites", got, err, least)
+					}
+				}
+			})
+		}
+		for range 20 {
+			r.Exec(r.Out, "alter table m alter v type int using v + 1")
+			rewrites.Add(1)
+			hits := r.Cache.Stats().Hits
+			r.Until("hits go by marks again", func() bool { return r.Cache.Stats().Hits > hits+20 })
+		}
+	})
+}
+
+func TestRowTriggersOutliveTheirPreparedQuestion(t *testing.T) {
+	r := newLoggedRig(t, testdb.Postgres(t))
+	r.App.SetMaxOpenConns(1)
+	for _, forget := range []string{"deallocate all", "discard all", "discard plans"} {
+		r.Warm(sumT)
+		r.Exec(r.App, forget)
+		r.RegainsHits(sumT)
+		r.Exec(r.Out, "alter table t alter v type int using v + 1")
+		r.Miss(sumT)
+	}
+	r.LoggedOnly()
 }

@@ -46,7 +46,8 @@ func (l *rowLog) advance(q *rowRound, in *invalidate.Catalog, syntax parser.Dial
 		}
 	}
 	for _, table := range q.checked {
-		if table.unaltered = max(table.unaltered, q.asked); table.checked.asked < q.asked && !q.wentByMark() {
+		table.unaltered = max(table.unaltered, q.asked)
+		if table.checked.asked < q.asked && !q.wentByMark() {
 			table.checked = now
 		}
 	}

@@ -25,7 +25,8 @@ import (
 //
 // TestRowTriggersNoticeDDLThatTheCursorHasPassed has the outcome of steps 1 to 3.
 const (
-	// markLife is how long a mark stands in for a stamp. No mark shows that a table was subscribed.
+	// markLife is how long a mark stands in for a stamp. No mark shows that a table was
+	// subscribed, or has gained a parent that has no columns.
 	markLife  = time.Second
 	maxMarked = 256
 	// Each set of marked tables is another prepared statement, so they change ever more rarely.

@@ -40,7 +40,7 @@ type rowLog struct {
 	// standing is the question to ask until the cursor moves, or the tables or wants change. It may be nil.
 	standing *rowQuestion
 	marked   marking
-	// listed is when the tables were last listed, and pause how long that is good for.
+	// listed is when the list of tables was last known to be right, and pause how long that is good for.
 	listed check
 	pause  time.Duration
 	// relist is the time after which they must be listed again.
@@ -56,8 +56,9 @@ type check struct {
 
 type loggedTable struct {
 	dialect.LoggedTable
-	// checked is for its stamps, and unaltered is when those or a mark last showed no change.
-	checked   check
+	// checked is when its stamps were last known to be right, without resting on a mark.
+	checked check
+	// unaltered is when it last had no DDL that had returned, by its stamps or by a mark.
 	unaltered clock.Time
 }
 
@@ -164,7 +165,8 @@ func (w *triggerWatch) applyRows(q *rowRound) bool {
 	default:
 		written, kinds := l.advance(q, w.Server.LastCatalog(), w.Server.Monitor().Dialect.Traits().Syntax)
 		w.dropLocked(written, kinds)
-		if q.listing != nil && q.asked > l.listed.asked {
+		// An earlier question can have the later snapshot, and advance has counted its tables as checked.
+		if q.listing != nil && (q.asked > l.listed.asked || now.ended > l.listed.ended) {
 			w.relistLocked(q)
 		} else if l.listed.ended == now.ended {
 			l.listed.asked = max(l.listed.asked, q.asked)

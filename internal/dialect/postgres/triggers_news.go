@@ -17,7 +17,7 @@ import (
 // newsQuery returns a mark, a line break, and the news. It calls the function only if the
 // snapshot differs from $8 or stamps are due, so a quiet server answers about as fast as to
 // "select 1". A standby's snapshot lacks the open transactions, and proves nothing. No value
-// of a row has a tab or a line break.
+// of a row has a tab or a line break, and there is no row at an isolation level that will not do.
 var newsQuery = qualify(`select @concat(` + markSQL + `, E'\n', case
 	when @txid_current_snapshot()::text = $8::text and not @pg_is_in_recovery() and (` + markSQL + ` = $9::text or $6::text = 'false')
 	then '` + noNews + `'
@@ -30,6 +30,8 @@ var pooledNewsQuery = strings.Replace(newsQuery, "$1::text", "pg_catalog.concat(
 
 const (
 	noNews = "quiet"
+	// These are the places of $6 and $9, which differ from one asking to the next.
+	recheckArgument, markArgument = 5, 8
 	// The mark is the time at which the statement was analysed. The server analyses a prepared
 	// one again after DDL on any table that it names as a regclass, even in a branch that is
 	// never planned. That takes no lock on the table, and needs no right to it.
@@ -59,12 +61,12 @@ func (r *newsReader) read(ctx context.Context, c dialect.Conn, check dialect.Log
 	literal := c.InTransaction || c.PQ && (pooled || !c.KeepsPrepared())
 	marked := r.marked != "" && !literal
 	if marked {
-		text, args[8].Value = r.marked, check.Mark
+		text, args[markArgument].Value = r.marked, check.Mark
 	} else if pooled {
 		text, query = pooledNewsQuery, c.QueryValues
 	}
 	if check.Recheck {
-		args[5].Value = "true"
+		args[recheckArgument].Value = "true"
 	}
 	if literal {
 		text, args, query = withLiterals(text, args), nil, c.QueryValues
@@ -75,7 +77,7 @@ func (r *newsReader) read(ctx context.Context, c dialect.Conn, check dialect.Log
 		mark, news, _ = strings.Cut(value, "\n")
 		return err
 	}
-	if err = ask(); err == nil && news == "" { // the session's isolation level will not do
+	if err = ask(); err == nil && news == "" {
 		err = c.Between(ctx, "begin isolation level read committed", "rollback", ask)
 	}
 	switch {

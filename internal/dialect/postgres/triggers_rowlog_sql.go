@@ -134,7 +134,7 @@ begin
   return null;
 end $$`
 
-	// stamp is what changes for the table c with any DDL on it, TRUNCATE included. Gaining
+	// stamp changes with DDL on the table c, its columns or our triggers, and with TRUNCATE. Gaining
 	// or losing a parent rewrites its columns' rows, and its first child its own row.
 	stamp = `concat_ws(' ', c.xmin, c.relfilenode, hash_array_extended(array(
         (select xmin from pg_attribute where attrelid = c.oid and attnum > 0 order by attnum)
