@@ -29,11 +29,11 @@ const (
 	minPause, maxPause = 500 * time.Millisecond, 30 * time.Second
 	// One outlier in each of these periods is nobody's fault: the regular check of the schema, say.
 	outlierPeriod = 4 * time.Second
-	// A hit is narrow if its query takes less than so many times its questions.
+	// A call is narrow if its query takes less than so many times its questions.
 	narrow = 32
-	// After each period of narrow hits, a run of calls bypasses the cache to time their queries:
+	// After each period of narrow calls, a run of calls bypasses the cache to time their queries:
 	// a query that runs only now and then takes up to three times as long as it would without the cache.
-	remeasurePeriod, remeasureRun, longestRun = 4800, 12, time.Second
+	period, runLength, longestRun = 4800, 12, time.Second
 	// memory is about how many queries the typical time is the mean of.
 	memory = 32
 )
@@ -54,7 +54,7 @@ type account struct {
 	// typical is how long its query takes without the cache, or 0. timed counts the queries that
 	// have shown that since its last pause began, and run those that are still to.
 	typical, timed, run   atomic.Int64
-	narrowHits            atomic.Int64
+	narrowCalls           atomic.Int64
 	slowest               clock.Latest
 	lastPause             atomic.Int64
 	pausedUntil, runUntil clock.Latest
@@ -85,7 +85,7 @@ func (b *Book) open(statement uint64) *account {
 	a.balance.Store(0)
 	a.calls.Store(0)
 	a.lastPause.Store(0)
-	a.narrowHits.Store(0)
+	a.narrowCalls.Store(0)
 	a.typical.Store(0)
 	a.timed.Store(0)
 	a.run.Store(0)
@@ -117,7 +117,7 @@ type Call struct {
 	Spent time.Duration
 }
 
-func (c Call) isNarrow() bool { return c.Hit && c.Query < narrow*c.Spent }
+func (c Call) isNarrow() bool { return c.Query < narrow*c.Spent }
 
 // Enter adds a call to its statement's account, and reports whether that began a pause.
 func (b *Book) Enter(statement uint64, c Call) (paused bool) {
@@ -141,21 +141,29 @@ func (b *Book) Enter(statement uint64, c Call) (paused bool) {
 		}
 	}
 	gain := -c.Spent
-	if c.isNarrow() {
+	if c.Hit && c.isNarrow() {
 		gain += cmp.Or(time.Duration(a.typical.Load()), c.Query)
-		if a.narrowHits.Add(1)%remeasurePeriod == firstTrial {
-			a.typical.CompareAndSwap(0, int64(c.Query)) // which bounds the first of the run
-			a.run.Store(remeasureRun)
-			a.runUntil.Raise(clock.Now() + longestRun)
-			b.pausedUntil.Raise(a.runUntil.Load())
-		}
 	} else if c.Hit {
 		gain += c.Query
+	}
+	if c.isNarrow() && a.narrowCalls.Add(1)%period == firstTrial {
+		b.pausedUntil.Raise(a.beginPeriod(c))
 	}
 	if paused = a.add(gain, c); paused {
 		b.pausedUntil.Raise(a.pausedUntil.Load())
 	}
 	return paused
+}
+
+// beginPeriod starts a run, and returns when that ends. It forgets the slowest call, and any
+// credit beyond the usual, or one stall of the machine would excuse a loss for long.
+func (a *account) beginPeriod(c Call) clock.Time {
+	a.slowest.Reset()
+	a.balance.Store(min(a.balance.Load(), int64(credit)))
+	a.typical.CompareAndSwap(0, int64(c.Query)) // which bounds the first of the run
+	a.run.Store(runLength)
+	a.runUntil.Raise(clock.Now() + longestRun)
+	return a.runUntil.Load()
 }
 
 // add reports whether the call began a pause.
@@ -195,7 +203,7 @@ func (a *account) add(gain time.Duration, c Call) bool {
 	a.slowest.Reset()
 	a.timed.Store(0)
 	a.run.Store(0)
-	a.narrowHits.Store(firstTrial) // the pause takes the place of a run
+	a.narrowCalls.Store(firstTrial) // the pause takes the place of a run
 	a.pausedUntil.Raise(clock.Now() + pause)
 	return true
 }
@@ -210,5 +218,5 @@ func (b *Book) Bypassed(statement uint64, query time.Duration) {
 		a.run.Add(-1)
 	}
 	mean := cmp.Or(a.typical.Load(), int64(query))
-	a.typical.Store(mean + (min(int64(query), 8*mean)-mean)/min(a.timed.Add(1), memory))
+	a.typical.Store(mean + (min(int64(query), 4*mean)-mean)/min(a.timed.Add(1), memory))
 }

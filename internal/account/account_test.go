@@ -1,6 +1,7 @@
 package account
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -175,6 +176,24 @@ func TestHitsAreWorthWhatARunOfQueriesTakes(t *testing.T) {
 		}
 		if paused != loses {
 			t.Errorf("with a query of %v, paused is %v", warm, paused)
+		}
+	}
+}
+
+// While the machine stands still, every call under way seems slow: the fills as well as the checks.
+func TestAStallExcusesNoLastingLoss(t *testing.T) {
+	hit := Call{Query: 100 * us, Hit: true, Spent: 50 * us}
+	for name, stalled := range map[string]Call{
+		"a check": {Query: 100 * us, Spent: 2 * time.Second},
+		"a fill":  {Query: 2 * time.Second, Hit: true, Spent: 50 * us},
+	} {
+		var b Book
+		callsUntilPause(&b, hit)
+		for range 3 {
+			b.Enter(1, stalled)
+		}
+		if callsUntilPause(&b, slices.Repeat([]Call{losing}, 5)...) == 0 {
+			t.Errorf("after %s had stalled, 5,000 losing calls began no pause", name)
 		}
 	}
 }
