@@ -68,7 +68,7 @@ func (s *Server) Monitor() *Monitor { return s.monitor }
 func (s *Server) Suspect() { s.suspected.Touch() }
 
 // OthersWroteSince reports whether a watch has since dropped every result for a write from elsewhere.
-func (s *Server) OthersWroteSince(t clock.Time) bool { return s.othersWrote.Load() > t }
+func (s *Server) OthersWroteSince(t clock.Time) bool { return s.othersWrote.Load() > max(t, 0) }
 
 // Release closes the watches' own connections to the server, until their next question.
 func (s *Server) Release() {
