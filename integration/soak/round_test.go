@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/lib/pq"
 )
 
 const (
@@ -72,6 +74,9 @@ func (ro *round) report(err error) {
 		return
 	}
 	totals.violations.Add(1)
+	if server, ok := errors.AsType[*pq.Error](err); ok { // which tells the workload's rows from the log's
+		err = fmt.Errorf("%w: %s", err, server.Where)
+	}
 	if ro.reported.Add(1) <= 3 {
 		ro.t.Errorf("%v: %s: seed %d: %v", ro.setup, ro.fault.name, ro.seed, err)
 	}
