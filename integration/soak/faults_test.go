@@ -134,7 +134,12 @@ func dropSignals(ro *round) error {
 		return err
 	}
 	// An installation gives way to writers that hold its locks.
-	return errors.Join(execAll(ro.bare, ro.createSignal()...), eventually("installing triggers", ro.installTriggers))
+	err := errors.Join(execAll(ro.bare, ro.createSignal()...), eventually("installing triggers", ro.installTriggers))
+	// An idle connection to SQLite would keep the schema that lacks the log, and fail a later round's write.
+	ro.closeIdleConnections(0)
+	ro.bare.SetMaxIdleConns(0)
+	ro.bare.SetMaxIdleConns(poolSize)
+	return err
 }
 
 // atEveryStep repeats each call with fire one step later, until the call has no

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/freshsql/freshsql/integration/soak/history"
+	"github.com/freshsql/freshsql/internal/dialect"
 	"github.com/freshsql/freshsql/internal/testdb"
 )
 
@@ -71,6 +72,10 @@ func (r *rig) write(ctx context.Context, db writer, reg *register, how style, si
 		err = transact(ctx, db, how != rolledBack, append(parts, signals...))
 	}
 	switch {
+	case reg.cell == nil && dialect.SQLState(err) == "40P01":
+		// A lone update takes the two rows in the order in which they are stored, and so can deadlock
+		// with a transaction. A cell is one row, so there a deadlock would be the triggers' doing.
+		outcome, err = history.RolledBack, nil
 	case how == rolledBack:
 		outcome = history.RolledBack
 	case err == nil && !r.onStandby(): // a standby shows it only later
